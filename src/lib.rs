@@ -1,0 +1,22 @@
+//! A transparent, governing gateway for the Model Context Protocol.
+//!
+//! The supported interface is the `gateway` command. This library exposes only its entry point.
+//! `docs/architecture.md` maps the modules.
+
+// Stdout carries the protocol, so only `cli::output` may print.
+#![deny(clippy::print_stdout, clippy::print_stderr)]
+
+mod cli;
+mod config;
+mod era;
+mod install;
+mod ledger;
+mod mock;
+mod os;
+mod policy;
+mod results;
+mod scenario;
+mod screen;
+mod wire;
+
+pub use cli::main;

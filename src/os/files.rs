@@ -1,0 +1,43 @@
+//! Files and folders that only their owner can read.
+//!
+//! On Windows they inherit the access list of the per-user folder that holds them.
+
+use std::fs::{self, DirBuilder, File, OpenOptions};
+use std::io::{self, Write};
+use std::path::Path;
+
+use super::random;
+
+/// Creates a folder and its missing parents. Folders that exist keep their permissions.
+pub fn create_private_dir(path: &Path) -> io::Result<()> {
+    let mut builder = DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(path)
+}
+
+/// Options under which a newly created file is private. The caller adds the access modes.
+pub fn private_options() -> OpenOptions {
+    let mut options = File::options();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options
+}
+
+/// Replaces a file in one step, so that a reader sees the old contents or the new, never a part.
+pub fn write_private(path: &Path, contents: &[u8]) -> io::Result<()> {
+    if let Some(folder) = path.parent().filter(|folder| !folder.as_os_str().is_empty()) {
+        create_private_dir(folder)?;
+    }
+    let draft = path.with_added_extension(format!("{}.tmp", random::token()));
+    let written =
+        private_options().write(true).create_new(true).open(&draft).and_then(|mut file| {
+            file.write_all(contents)?;
+            file.sync_data()?;
+            fs::rename(&draft, path)
+        });
+    if written.is_err() {
+        let _ = fs::remove_file(&draft);
+    }
+    written
+}

@@ -1,0 +1,43 @@
+//! Makes other people's text harmless to show.
+
+use std::borrow::Cow;
+
+/// `text` as one line: control characters, line breaks and direction overrides are escaped.
+pub fn one_line(text: &str) -> Cow<'_, str> {
+    escape(text, acts_on_display)
+}
+
+/// Like [`one_line`], but line feeds and tabs stay.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    escape(text, |character| acts_on_display(character) && !matches!(character, '\n' | '\t'))
+}
+
+fn acts_on_display(character: char) -> bool {
+    character.is_control() || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+fn escape(text: &str, is_harmful: impl Fn(char) -> bool) -> Cow<'_, str> {
+    if !text.chars().any(&is_harmful) {
+        return Cow::Borrowed(text);
+    }
+    let mut escaped = String::with_capacity(text.len() + 8);
+    for character in text.chars() {
+        if is_harmful(character) {
+            escaped.extend(character.escape_default());
+        } else {
+            escaped.push(character);
+        }
+    }
+    Cow::Owned(escaped)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn escape_sequences_and_overrides_become_text() {
+        assert_eq!(one_line("a\x1b[2J\n\u{202e}é"), "a\\u{1b}[2J\\n\\u{202e}é");
+        assert_eq!(printable("a\r\n\tb"), "a\\r\n\tb");
+    }
+}

@@ -1,0 +1,68 @@
+//! Finds where a JSON value ends, without decoding or validating it.
+//!
+//! Nothing here recurses, so nesting of any depth is safe. Malformed text gives `None` or a span
+//! that a validator would reject, never a panic.
+
+use memchr::memchr;
+
+/// The first position at or after `at` that is not JSON white space.
+pub fn skip_space(bytes: &[u8], mut at: usize) -> usize {
+    while matches!(bytes.get(at), Some(b' ' | b'\t' | b'\r' | b'\n')) {
+        at += 1;
+    }
+    at
+}
+
+/// The position just past the value that starts at `start`.
+pub fn value_end(bytes: &[u8], start: usize) -> Option<usize> {
+    match *bytes.get(start)? {
+        b'"' => string_end(bytes, start),
+        b'{' | b'[' => container_end(bytes, start),
+        _ => {
+            let is_delimiter = |byte: &u8| b",]} \t\r\n".contains(byte);
+            let length = bytes[start..].iter().position(is_delimiter);
+            Some(length.map_or(bytes.len(), |length| start + length)).filter(|end| *end > start)
+        }
+    }
+}
+
+/// The position just past the string whose opening quote is at `start`.
+pub fn string_end(bytes: &[u8], start: usize) -> Option<usize> {
+    // Keys, ids and JSON held in a string have a quote every few bytes: too near for memchr to pay.
+    const NEAR: usize = 24;
+    let mut at = start + 1;
+    loop {
+        let mut plain = 0;
+        while plain < NEAR {
+            match *bytes.get(at)? {
+                b'"' => return Some(at + 1),
+                b'\\' => (at, plain) = (at + 2, 0),
+                _ => (at, plain) = (at + 1, plain + 1),
+            }
+        }
+        let quote = at + memchr(b'"', bytes.get(at..)?)?;
+        let backslashes = bytes[at..quote].iter().rev().take_while(|byte| **byte == b'\\').count();
+        if backslashes % 2 == 0 {
+            return Some(quote + 1);
+        }
+        at = quote + 1;
+    }
+}
+
+fn container_end(bytes: &[u8], start: usize) -> Option<usize> {
+    let mut depth = 0_usize;
+    let mut at = start;
+    loop {
+        match *bytes.get(at)? {
+            b'"' => {
+                at = string_end(bytes, at)?;
+                continue;
+            }
+            b'{' | b'[' => depth += 1,
+            b'}' | b']' if depth == 1 => return Some(at + 1),
+            b'}' | b']' => depth -= 1,
+            _ => {}
+        }
+        at += 1;
+    }
+}

@@ -1,0 +1,12 @@
+//! The integration tests, in one binary because linking is slow. They drive the real `gateway`
+//! program and need no service.
+
+mod adopt;
+mod config;
+mod context;
+mod inspect;
+mod ledger;
+mod money;
+mod relay;
+mod support;
+mod testing;
