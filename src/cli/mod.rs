@@ -20,8 +20,6 @@ use failure::{Failure, Outcome};
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
     logging::start(&cli.log);
-    // Fails only if the embedding program chose a provider already, and then that one serves.
-    let _ = rustls::crypto::ring::default_provider().install_default();
     cli.command.run().unwrap_or_else(Failure::report)
 }
 
