@@ -1,0 +1,133 @@
+//! One configured server, whichever dialect it was written in.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use sha2::{Digest, Sha256};
+
+use super::{Location, Secrets};
+use crate::era::Revision;
+use crate::policy::Glob;
+
+#[derive(Debug, Clone)]
+pub struct ServerEntry {
+    pub name: String,
+    /// The entry's name in the file.
+    pub location: Location,
+    /// `None` for an entry too broken to say what it would start.
+    pub endpoint: Option<Endpoint>,
+    /// Why the server is not started. Never holds a secret.
+    pub skipped: Option<String>,
+    pub enabled: bool,
+    pub prefix: Option<String>,
+    pub lazy: bool,
+    pub idle_timeout: Duration,
+    /// `None` finds out by asking the server.
+    pub protocol: Option<Revision>,
+    pub startup_timeout: Option<Duration>,
+    pub timeout: Option<Duration>,
+    pub secrets: Secrets,
+    /// `None` includes every tool.
+    pub include: Option<Vec<Glob>>,
+    pub exclude: Vec<Glob>,
+    /// The values as the file has them, before variables are expanded.
+    pub written: Vec<Written>,
+}
+
+/// Variables are expanded. One that is unset stays as written, so that the screen still sees it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Endpoint {
+    Stdio(Launch),
+    Remote(Remote),
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Launch {
+    pub program: String,
+    pub args: Vec<String>,
+    /// What the entry declares: `env`, `env_vars` and its env file.
+    pub env: BTreeMap<String, String>,
+    pub inherit_env: bool,
+    pub cwd: Option<PathBuf>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Remote {
+    pub url: String,
+    pub headers: Vec<(String, String)>,
+    /// Declared as the older HTTP+SSE transport.
+    pub sse: bool,
+    pub oauth: OAuthSettings,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct OAuthSettings {
+    pub client_id: Option<String>,
+    pub client_secret: Option<String>,
+    pub scopes: Option<Vec<String>>,
+    pub callback_port: Option<u16>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Written {
+    pub field: Field,
+    pub text: String,
+    pub location: Location,
+    /// The text refers to a variable, an input or a file.
+    pub has_variable: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Field {
+    Command,
+    Argument,
+    Env(String),
+    Url,
+    Header(String),
+    ClientSecret,
+}
+
+impl ServerEntry {
+    /// An enabled entry with every default.
+    pub fn new(name: impl Into<String>, endpoint: Option<Endpoint>) -> Self {
+        Self {
+            name: name.into(),
+            location: Location::default(),
+            endpoint,
+            skipped: None,
+            enabled: true,
+            prefix: None,
+            lazy: false,
+            idle_timeout: Duration::from_mins(10),
+            protocol: None,
+            startup_timeout: Some(Duration::from_secs(30)),
+            timeout: Some(Duration::from_mins(10)),
+            secrets: Secrets::default(),
+            include: None,
+            exclude: Vec::new(),
+            written: Vec::new(),
+        }
+    }
+
+    /// Takes the tool's name in the server's own spelling.
+    pub fn allows_tool(&self, tool: &str) -> bool {
+        let any = |globs: &[Glob]| globs.iter().any(|glob| glob.matches(tool));
+        self.include.as_deref().is_none_or(any) && !any(&self.exclude)
+    }
+
+    /// SHA-256, in hex, of what the entry starts or connects to.
+    pub fn digest(&self) -> String {
+        let described = match &self.endpoint {
+            Some(Endpoint::Stdio(Launch { program, args, env, inherit_env, cwd })) => {
+                let cwd = cwd.as_ref().map(|cwd| cwd.to_string_lossy());
+                serde_json::json!(["stdio", program, args, env, inherit_env, cwd])
+            }
+            Some(Endpoint::Remote(Remote { url, headers, sse, oauth })) => {
+                serde_json::json!(["remote", url, headers, sse, oauth.client_id, oauth.scopes])
+            }
+            None => serde_json::Value::Null,
+        };
+        hex::encode(Sha256::digest(described.to_string()))
+    }
+}
