@@ -6,6 +6,7 @@ mod secrets;
 mod server;
 mod settings;
 mod source;
+mod tables;
 pub mod tree;
 
 pub use error::LoadError;

@@ -66,8 +66,24 @@ impl Amount {
         Decimal::new(self.0, PLACES).normalize().to_string()
     }
 
+    /// Reads a caller's cap from a raw number or string. Callers compute caps in floats, so extra
+    /// decimal places are dropped, which can only lower it.
+    pub fn ceiling(raw: &str) -> Option<Self> {
+        let text = raw.trim_matches('"').trim();
+        let number = decimal(text.strip_prefix('$').unwrap_or(text))?;
+        if number < Decimal::ZERO {
+            return None;
+        }
+        let cut = number.trunc_with_scale(number.scale().min(PLACES));
+        Some(Self::exactly(cut).unwrap_or(Self(i64::MAX)))
+    }
+
     fn parse_signed(text: &str) -> Result<Self, AmountError> {
-        let number = decimal(text).ok_or(AmountError::NotANumber)?.normalize();
+        Self::exactly(decimal(text).ok_or(AmountError::NotANumber)?)
+    }
+
+    fn exactly(number: Decimal) -> Result<Self, AmountError> {
+        let number = number.normalize();
         let missing_places = PLACES.checked_sub(number.scale()).ok_or(AmountError::TooFine)?;
         let nanos = number.mantissa().checked_mul(10_i128.pow(missing_places));
         nanos.and_then(|nanos| i64::try_from(nanos).ok()).map(Self).ok_or(AmountError::TooLarge)

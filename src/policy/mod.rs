@@ -2,18 +2,37 @@
 
 mod amount;
 mod budget;
+mod caller;
+mod digest;
 mod document;
 mod glob;
+mod notice;
+mod path;
+mod price;
 mod refusal;
+mod rule;
+mod rulebook;
+mod schema;
+mod scope;
 mod standing;
+mod tool;
+mod tree;
 mod window;
 
-pub use amount::{Amount, AmountError};
+pub use amount::{Amount, AmountError, Quantity};
 pub use budget::{Budget, Claim, Mode, Per, Unit};
+pub use digest::arguments_digest;
 pub use document::document;
 pub use glob::Glob;
+pub use notice::cost_notice;
+pub use path::Path;
+pub use price::{Actual, Answered, Metered, OnError, Price, Pricing, ReleaseWhen};
 pub use refusal::{Refusal, RefusalCode};
+pub use rule::{Handling, Restrictions, Rule, Validate};
+pub use rulebook::{Policy, Unpriced};
+pub use scope::Scope;
 pub use standing::Standing;
+pub use tool::{Admission, Proposal, ToolPolicy};
 pub use window::Window;
 
 /// Declares an enum whose variants are words in config files, in JSON and in the ledger.
@@ -48,5 +67,13 @@ pub trait Keyword: Copy + 'static {
 
     fn parse(word: &str) -> Option<Self> {
         Self::ALL.iter().find(|(known, _)| *known == word).map(|(_, value)| *value)
+    }
+}
+
+/// The start of a caller's text, short enough to quote in a refusal.
+pub fn excerpt(text: &str) -> String {
+    match text.char_indices().nth(80) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text.to_owned(),
     }
 }

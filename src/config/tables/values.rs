@@ -1,0 +1,57 @@
+//! Reads the kinds of value that budgets and rules share. An error finishes the sentence "`key` …".
+
+use crate::config::tree::{Node, Value};
+use crate::policy::{Amount, Glob, Path};
+
+pub fn amount(node: &Node) -> Result<Amount, String> {
+    node.scalar()?.parse().map_err(|why| format!("is not an amount: {why}"))
+}
+
+pub fn path(node: &Node) -> Result<Path, String> {
+    node.string()?.parse()
+}
+
+pub fn currency(node: &Node) -> Result<&str, String> {
+    let name = node.string()?;
+    let is_word = name.chars().all(|c| c.is_alphanumeric() || "$€£¥_-".contains(c));
+    if is_word && (1..=16).contains(&name.chars().count()) {
+        return Ok(name);
+    }
+    Err("must be one short word, such as \"USD\" or \"credits\"".to_owned())
+}
+
+pub fn tables<'a>(node: &'a Node, key: &str) -> Result<&'a [Node], String> {
+    match node.value {
+        Value::Table(_) => Err(format!("must be a list of tables: in TOML, write [[{key}]]")),
+        _ => node.array(),
+    }
+}
+
+/// Patterns over `server/tool`.
+pub fn tools(node: &Node) -> Result<Vec<Glob>, String> {
+    let patterns = node.strings()?;
+    if patterns.is_empty() {
+        return Err("is an empty list, which matches no tool".to_owned());
+    }
+    patterns.into_iter().map(tool_pattern).collect()
+}
+
+fn tool_pattern(pattern: &str) -> Result<Glob, String> {
+    if pattern.trim() != pattern || pattern.starts_with('/') || pattern.ends_with('/') {
+        return Err(format!(
+            "has {pattern:?}, which matches no tool: write \"server/tool\" or \"server/*\""
+        ));
+    }
+    if pattern == "*" || pattern.contains('/') {
+        return Ok(Glob::new(pattern));
+    }
+    let published =
+        pattern.strip_prefix("mcp__").map(|rest| rest.split_once("__").unwrap_or((rest, "*")));
+    let meant = match published {
+        Some((server, tool)) => format!("\"{server}/{tool}\""),
+        None => format!("\"*/{pattern}\" for a tool, or \"{pattern}/*\" for a server"),
+    };
+    Err(format!(
+        "must be server/tool in the server's own spelling, not {pattern:?}; did you mean {meant}?"
+    ))
+}

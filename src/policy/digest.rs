@@ -1,0 +1,94 @@
+//! Names a call's arguments without keeping them.
+
+use sha2::{Digest, Sha256};
+
+use super::path::is_garbled;
+use crate::wire::json::{self, Object};
+
+/// Deeper values are hashed as typed.
+const MAX_DEPTH: usize = 32;
+
+/// SHA-256 in hex, the same for any key order, spacing or escaping. An approval is tied to it, so
+/// arguments that some server could tell apart never share one.
+pub fn arguments_digest(raw: Option<&str>) -> String {
+    let mut hash = Sha256::new();
+    feed(&mut hash, raw.map(str::trim).filter(|raw| *raw != "null").unwrap_or("{}"), 0);
+    hex::encode(hash.finalize())
+}
+
+fn feed(hash: &mut Sha256, raw: &str, depth: usize) {
+    if depth < MAX_DEPTH {
+        if let Some(object) = Object::parse(raw) {
+            let mut members: Vec<_> = object.iter().collect();
+            if !members.iter().any(|(key, _)| is_garbled(key)) {
+                // Stable, and blind to case: of two such keys, the later is the one that counts.
+                members.sort_by(|(left, _), (right, _)| folded(left).cmp(folded(right)));
+                open(hash, b'{', members.len());
+                for (key, value) in members {
+                    text(hash, b'"', key);
+                    feed(hash, value, depth + 1);
+                }
+                return;
+            }
+        } else if let Some(items) = json::array(raw) {
+            open(hash, b'[', items.len());
+            return items.into_iter().for_each(|item| feed(hash, item, depth + 1));
+        } else if let Some(string) = json::string(raw).filter(|string| !is_garbled(string)) {
+            return text(hash, b'"', &string);
+        }
+    }
+    text(hash, b'=', raw);
+}
+
+fn folded(key: &str) -> impl Iterator<Item = char> {
+    key.chars().flat_map(char::to_uppercase).flat_map(char::to_lowercase)
+}
+
+fn open(hash: &mut Sha256, kind: u8, length: usize) {
+    hash.update([kind]);
+    hash.update((length as u64).to_le_bytes());
+}
+
+fn text(hash: &mut Sha256, kind: u8, text: &str) {
+    open(hash, kind, text.len());
+    hash.update(text);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn same(left: &str, right: &str) -> bool {
+        arguments_digest(Some(left)) == arguments_digest(Some(right))
+    }
+
+    #[test]
+    fn order_spacing_and_escapes_do_not_matter() {
+        assert!(same(
+            r#"{"a":[1,{"x":"é","y":2}],"b":0}"#,
+            r#"{ "b":0, "a":[ 1, {"y":2,"x":"\u00e9"}] }"#
+        ));
+        assert_eq!(arguments_digest(None), arguments_digest(Some("{ }")));
+    }
+
+    #[test]
+    fn whatever_a_server_could_tell_apart_differs() {
+        for (left, right) in [
+            (r#"{"n":9007199254740993}"#, r#"{"n":9007199254740992}"#),
+            (r#"{"n":1}"#, r#"{"n":"1"}"#),
+            (r#"{"n":1,"n":500}"#, r#"{"n":500,"n":1}"#),
+            (r#"{"n":1,"N":500}"#, r#"{"N":500,"n":1}"#),
+            (r#"{"s":"\ud800"}"#, r#"{"s":"\ud801"}"#),
+            (r#"{"\ud800":1}"#, r#"{"\ud801":1}"#),
+            (r#"{"a":[[1],2]}"#, r#"{"a":[[1,2]]}"#),
+        ] {
+            assert!(!same(left, right), "{left} {right}");
+        }
+    }
+
+    #[test]
+    fn deep_nesting_is_hashed_in_full() {
+        let nested = |leaf| format!("{}{leaf}{}", "[".repeat(100_000), "]".repeat(100_000));
+        assert!(!same(&nested(1), &nested(2)));
+    }
+}

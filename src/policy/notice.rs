@@ -1,0 +1,84 @@
+//! Tells the model and the host what a call cost.
+
+use std::fmt::Write;
+
+use serde_json::json;
+
+use super::{Amount, Mode, Standing, Unit};
+
+/// The cost line that ends a priced result, and its raw `_meta["gateway/cost"]`. `standings` are
+/// from after the charge.
+pub fn cost_notice(
+    call_id: &str,
+    charged: Amount,
+    currency: &str,
+    standings: &[Standing],
+) -> (String, String) {
+    let mut line = format!("[gateway] Cost: {charged} {currency}.");
+    let caps = standings.iter().filter(|standing| {
+        standing.budget.unit == Unit::Cost && standing.budget.mode == Mode::Enforce
+    });
+    if let Some(tightest) =
+        caps.min_by_key(|standing| standing.remaining()).filter(|cap| !is_low(cap))
+    {
+        let _ = write!(line, " {} {currency} left in {}.", tightest.remaining(), tightest.title());
+    }
+    for low in standings.iter().filter(|standing| is_low(standing)) {
+        let budget = &low.budget;
+        let (left, limit) =
+            (budget.unit.phrase(low.remaining(), currency), budget.unit.number(budget.limit));
+        let _ = write!(line, " Warning: {} has {left} left of {limit}", low.title());
+        if let Some(at) = low.resets_at {
+            let _ = write!(line, " until {at}");
+        }
+        line.push_str(if budget.mode == Mode::Observe {
+            " (observed, not enforced)."
+        } else {
+            "."
+        });
+    }
+    let budgets: Vec<_> = standings
+        .iter()
+        .map(|standing| {
+            let remaining = standing.budget.unit.number(standing.remaining());
+            json!({ "name": standing.budget.name, "remaining": remaining })
+        })
+        .collect();
+    let meta =
+        json!({ "call_id": call_id, "charged": charged, "currency": currency, "budgets": budgets });
+    (line, meta.to_string())
+}
+
+fn is_low(standing: &Standing) -> bool {
+    let threshold = standing.budget.limit.times(standing.budget.warn_at.into());
+    threshold.is_some_and(|threshold| standing.spent.saturating_add(standing.reserved) >= threshold)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::policy::{Budget, Window};
+
+    fn line(spent: &str) -> String {
+        let budget = Budget::new("daily", "5".parse().unwrap(), Window::Day).into();
+        let resets_at = "2026-03-02T00:00:00Z".parse().ok();
+        let standing = Standing {
+            budget,
+            key: None,
+            spent: spent.parse().unwrap(),
+            reserved: Amount::ZERO,
+            resets_at,
+        };
+        cost_notice("id", "0.1".parse().unwrap(), "USD", &[standing]).0
+    }
+
+    #[test]
+    fn the_line_says_what_is_left_and_warns_from_warn_at() {
+        assert_eq!(line("3.99"), "[gateway] Cost: 0.10 USD. 1.01 USD left in budget \"daily\".");
+        assert_eq!(
+            line("4"),
+            "[gateway] Cost: 0.10 USD. Warning: budget \"daily\" has 1.00 USD left of 5.00 until \
+             2026-03-02T00:00:00Z."
+        );
+    }
+}

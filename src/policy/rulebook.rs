@@ -1,0 +1,176 @@
+//! The whole policy: every file's rules and budgets, from which each tool's own is drawn.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::{Budget, Glob, Rule, ToolPolicy, Unit, keywords};
+
+#[derive(Debug, Clone, Default)]
+pub struct Policy {
+    currency: Option<String>,
+    denies_unpriced: bool,
+    budgets: Vec<Arc<Budget>>,
+    /// The rules of each file, in the order that the files apply.
+    files: Vec<Vec<Rule>>,
+    /// Servers that have a policy to themselves.
+    servers: Vec<(String, Policy)>,
+    /// What the rules call the server, if not by its name.
+    alias: Option<String>,
+    fault: Option<Fault>,
+}
+
+#[derive(Debug, Clone)]
+struct Fault {
+    why: String,
+    /// With no good policy to go by, any tool might be one that the user meant to govern.
+    refuses_everything: bool,
+}
+
+keywords! {
+    /// What happens to a call of a tool that no rule prices.
+    Unpriced {
+        Free = "free",
+        Deny = "deny",
+    }
+}
+
+impl Policy {
+    /// `budgets` have distinct names.
+    pub fn new(
+        currency: Option<String>,
+        unpriced: Unpriced,
+        budgets: Vec<Budget>,
+        files: Vec<Vec<Rule>>,
+    ) -> Self {
+        let budgets = budgets.into_iter().map(Arc::new).collect();
+        Self {
+            currency,
+            denies_unpriced: unpriced == Unpriced::Deny,
+            budgets,
+            files,
+            ..Self::default()
+        }
+    }
+
+    /// The policy in force while the files are bad. It refuses the calls that `last_good` priced or
+    /// restricted, or every call if there is none.
+    pub fn broken(last_good: Option<&Policy>, why: String) -> Self {
+        let refuses_everything = last_good
+            .is_none_or(|last| last.fault.as_ref().is_some_and(|fault| fault.refuses_everything));
+        Self {
+            fault: Some(Fault { why, refuses_everything }),
+            ..last_good.cloned().unwrap_or_default()
+        }
+    }
+
+    /// Each policy applies to its server alone, as it would under `gateway wrap`.
+    pub fn per_server(servers: Vec<(String, Policy)>) -> Self {
+        let mut budgets: Vec<Arc<Budget>> = Vec::new();
+        for budget in servers.iter().flat_map(|(_, policy)| &policy.budgets) {
+            if budgets.iter().all(|known| known.name != budget.name) {
+                budgets.push(Arc::clone(budget));
+            }
+        }
+        let currency = servers.iter().find_map(|(_, policy)| policy.currency.clone());
+        Self { currency, budgets, servers, ..Self::default() }
+    }
+
+    /// The same policy, with its patterns matched against `name` whatever the server is called.
+    pub fn seeing_server_as(self, name: impl Into<String>) -> Self {
+        Self { alias: Some(name.into()), ..self }
+    }
+
+    pub fn currency(&self) -> &str {
+        self.currency.as_deref().unwrap_or("USD")
+    }
+
+    pub fn budgets(&self) -> &[Arc<Budget>] {
+        &self.budgets
+    }
+
+    /// Why calls are being refused with `POLICY_INVALID`.
+    pub fn error(&self) -> Option<&str> {
+        let own = self.fault.as_ref().map(|fault| fault.why.as_str());
+        own.or_else(|| self.servers.iter().find_map(|(_, policy)| policy.error()))
+    }
+
+    /// Everything that applies to one tool. Keep it: making it costs a pass over all the rules.
+    pub fn for_tool(&self, server: &str, tool: &str, input_schema: &str) -> ToolPolicy {
+        let mut policy = match self.servers.iter().find(|(name, _)| name == server) {
+            Some((_, own)) => own.for_tool(server, tool, input_schema),
+            None => self.for_own_tool(server, tool, input_schema),
+        };
+        if self.fault.as_ref().is_some_and(|fault| fault.refuses_everything || policy.is_governed())
+        {
+            policy.suspend();
+        }
+        policy
+    }
+
+    fn for_own_tool(&self, server: &str, tool: &str, input_schema: &str) -> ToolPolicy {
+        let server = self.alias.as_deref().unwrap_or(server);
+        let name = format!("{server}/{tool}");
+        let rule = Rule::merged(&self.files, &name);
+        let budgets = self
+            .budgets
+            .iter()
+            .filter(|budget| {
+                self.servers.is_empty() && budget.tools.iter().any(|glob| glob.matches(&name))
+            })
+            .filter(|budget| budget.unit == Unit::Calls || rule.pricing.paid().is_some())
+            .cloned()
+            .collect();
+        let lacks_price = self.denies_unpriced && rule.pricing.price.is_none();
+        ToolPolicy::new(server, name, self.currency(), rule, budgets, lacks_price, input_schema)
+    }
+
+    /// Prices, per-call caps, scopes and label needs, for `gateway__spend_status`.
+    pub fn describe_rules(&self) -> Value {
+        let parts = std::iter::once(self).chain(self.servers.iter().map(|(_, policy)| policy));
+        parts
+            .flat_map(|part| {
+                part.files.iter().flatten().filter_map(|rule| rule.describe(part.currency()))
+            })
+            .collect()
+    }
+
+    /// A warning for each pattern that matches none of `tools`, given as server and tool: a
+    /// misspelled one leaves a tool unpriced.
+    pub fn unmatched_rules(&self, tools: &[(&str, &str)]) -> Vec<String> {
+        if !self.servers.is_empty() {
+            let of_server = |(server, policy): &(String, Policy)| {
+                let own: Vec<_> =
+                    tools.iter().copied().filter(|(name, _)| name == server).collect();
+                policy.unmatched_rules(&own)
+            };
+            return self.servers.iter().flat_map(of_server).collect();
+        }
+        let names: Vec<String> = tools
+            .iter()
+            .map(|(server, tool)| format!("{}/{tool}", self.alias.as_deref().unwrap_or(server)))
+            .collect();
+        let rules = self.files.iter().flatten().map(|rule| ("a rule".to_owned(), &rule.tools));
+        let budgets = self
+            .budgets
+            .iter()
+            .map(|budget| (format!("budget \"{}\"", budget.name), &budget.tools));
+        let mut warnings = Vec::new();
+        for (owner, globs) in rules.chain(budgets) {
+            for glob in globs.iter().filter(|glob| !names.iter().any(|name| glob.matches(name))) {
+                let hint = nearest(glob, &names).map(|name| format!("; did you mean \"{name}\"?"));
+                warnings.push(format!(
+                    "\"{glob}\" in {owner} matches no tool{}",
+                    hint.unwrap_or_default()
+                ));
+            }
+        }
+        warnings
+    }
+}
+
+fn nearest<'a>(glob: &Glob, names: &'a [String]) -> Option<&'a String> {
+    let pattern = glob.to_string();
+    let mut near_in_length = names.iter().filter(|name| name.len().abs_diff(pattern.len()) <= 2);
+    near_in_length.find(|name| strsim::osa_distance(name, &pattern) <= 2)
+}
