@@ -1,0 +1,207 @@
+//! The folder of stored results, which processes share: adding, finding and sweeping its files.
+//!
+//! A file needs no lock or rename. Nobody learns its name until it is whole, it never changes, and
+//! one that a crash cut short fails the size check in its header.
+
+use std::collections::VecDeque;
+use std::fs::{self, File};
+use std::io::{self, ErrorKind};
+use std::path::PathBuf;
+use std::time::{Duration, Instant, SystemTime};
+
+use jiff::Timestamp;
+use parking_lot::Mutex;
+use serde::Serialize;
+
+use super::file::{Draft, Stored};
+use super::id::Id;
+use crate::os::files::{create_private_dir, private_options};
+
+/// The folder is listed again, to see what other processes added, after this long or after this
+/// process has written this fraction of the cap.
+const RELIST_AFTER: Duration = Duration::from_secs(600);
+const RELIST_FRACTION: u64 = 16;
+
+#[derive(Debug)]
+pub struct Folder {
+    path: PathBuf,
+    inventory: Mutex<Option<Inventory>>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum StoreError {
+    #[error("no stored result has this id: it is mistyped, or the result was removed to make room")]
+    Unknown,
+    #[error("this stored result expired at {0:.0}")]
+    Expired(Timestamp),
+    #[error("this stored result has no such part; it has: {0}")]
+    NoSuchPart(String),
+    #[error("this stored result is damaged")]
+    Damaged,
+    #[error("this result was stored by a newer gateway (format {0}); upgrade to read it")]
+    Newer(u32),
+    #[error("the result takes {0} bytes, more than all of max_store")]
+    TooLarge(u64),
+    #[error("the result is not a JSON object")]
+    NotAResult,
+    #[error("the store of results cannot be used: {0}")]
+    Io(#[from] io::Error),
+}
+
+/// What a sweep removed.
+#[derive(Debug, Default, Serialize)]
+pub struct Pruned {
+    pub removed: u64,
+    pub freed_bytes: u64,
+}
+
+/// What the folder held when it was last listed, and what this process has added since.
+#[derive(Debug)]
+struct Inventory {
+    /// The least recently used first.
+    entries: VecDeque<Entry>,
+    bytes: u64,
+    listed: Instant,
+    added_bytes: u64,
+}
+
+#[derive(Debug)]
+struct Entry {
+    id: Id,
+    bytes: u64,
+    used: SystemTime,
+}
+
+impl Folder {
+    pub fn new(path: PathBuf) -> Self {
+        Self { path, inventory: Mutex::new(None) }
+    }
+
+    /// Writes a result, first making room for it under `cap`.
+    pub fn add(&self, id: &Id, draft: &Draft, cap: u64) -> Result<(), StoreError> {
+        let bytes = draft.file_bytes();
+        if bytes > cap {
+            return Err(StoreError::TooLarge(bytes));
+        }
+        self.make_room(bytes, cap)?;
+        let path = self.path_of(id);
+        let create = || private_options().write(true).create_new(true).open(&path);
+        let file = create().or_else(|_| create_private_dir(&self.path).and_then(|()| create()))?;
+        draft.write_to(&file).inspect_err(|_| drop(fs::remove_file(&path)))?;
+        if let Some(inventory) = &mut *self.inventory.lock() {
+            inventory.bytes += bytes;
+            inventory.added_bytes += bytes;
+            inventory.entries.push_back(Entry { id: id.clone(), bytes, used: SystemTime::now() });
+        }
+        Ok(())
+    }
+
+    fn make_room(&self, bytes: u64, cap: u64) -> io::Result<()> {
+        let mut known = self.inventory.lock();
+        let fresh = known.take().filter(|inventory| {
+            inventory.listed.elapsed() < RELIST_AFTER
+                && inventory.added_bytes + bytes <= cap / RELIST_FRACTION
+        });
+        let mut pruned = Pruned::default();
+        let mut inventory = match fresh {
+            Some(inventory) => inventory,
+            None => self.sweep(&|_| false, &mut pruned)?,
+        };
+        self.shrink(&mut inventory, cap - bytes, &mut pruned);
+        *known = Some(inventory);
+        Ok(())
+    }
+
+    pub fn open(&self, id: &str) -> Result<Stored, StoreError> {
+        let id = Id::parse(id).ok_or(StoreError::Unknown)?;
+        if id.expires() <= Timestamp::now() {
+            return Err(StoreError::Expired(id.expires()));
+        }
+        // Windows sets a file's times only through a handle that can write.
+        let path = self.path_of(&id);
+        match File::options().read(true).write(true).open(&path).or_else(|_| File::open(&path)) {
+            Ok(file) => Stored::open(id, file),
+            Err(error) if error.kind() == ErrorKind::NotFound => Err(StoreError::Unknown),
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    pub fn ids(&self) -> io::Result<Vec<Id>> {
+        Ok(self.entries()?.into_iter().map(|entry| entry.id).collect())
+    }
+
+    /// Removes what has expired or `is_unwanted`, and then the least recently used down to `cap`.
+    pub fn prune(&self, is_unwanted: &dyn Fn(&Id) -> bool, cap: u64) -> io::Result<Pruned> {
+        let mut pruned = Pruned::default();
+        let mut inventory = self.sweep(is_unwanted, &mut pruned)?;
+        self.shrink(&mut inventory, cap, &mut pruned);
+        Ok(pruned)
+    }
+
+    fn sweep(
+        &self,
+        is_unwanted: &dyn Fn(&Id) -> bool,
+        pruned: &mut Pruned,
+    ) -> io::Result<Inventory> {
+        let now = Timestamp::now();
+        let mut entries = self.entries()?;
+        entries.retain(|entry| {
+            !((entry.id.expires() <= now || is_unwanted(&entry.id)) && self.remove(entry, pruned))
+        });
+        entries.sort_by_key(|entry| (entry.used, entry.id.expires()));
+        let bytes = entries.iter().map(|entry| entry.bytes).sum();
+        Ok(Inventory { entries: entries.into(), bytes, listed: Instant::now(), added_bytes: 0 })
+    }
+
+    fn shrink(&self, inventory: &mut Inventory, cap: u64, pruned: &mut Pruned) {
+        let mut reprieves = inventory.entries.len();
+        while inventory.bytes > cap
+            && let Some(entry) = inventory.entries.pop_front()
+        {
+            match fs::metadata(self.path_of(&entry.id)).and_then(|file| file.modified()) {
+                // Somebody has read from it since the listing, and may well read on.
+                Ok(used) if used > entry.used && reprieves > 0 => {
+                    reprieves -= 1;
+                    inventory.entries.push_back(Entry { used, ..entry });
+                }
+                _ => {
+                    self.remove(&entry, pruned);
+                    inventory.bytes -= entry.bytes;
+                }
+            }
+        }
+    }
+
+    fn remove(&self, entry: &Entry, pruned: &mut Pruned) -> bool {
+        match fs::remove_file(self.path_of(&entry.id)) {
+            Ok(()) => {
+                pruned.removed += 1;
+                pruned.freed_bytes += entry.bytes;
+                true
+            }
+            Err(error) if error.kind() == ErrorKind::NotFound => true,
+            Err(error) => {
+                tracing::warn!("cannot remove the stored result {}: {error}", entry.id);
+                false
+            }
+        }
+    }
+
+    /// Files with other names are not ours, and are left alone.
+    fn entries(&self) -> io::Result<Vec<Entry>> {
+        let listing = match fs::read_dir(&self.path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
+            listing => listing?,
+        };
+        let entry_of = |file: fs::DirEntry| {
+            let id = Id::parse(file.file_name().to_str()?)?;
+            let metadata = file.metadata().ok()?;
+            Some(Entry { id, bytes: metadata.len(), used: metadata.modified().ok()? })
+        };
+        Ok(listing.flatten().filter_map(entry_of).collect())
+    }
+
+    fn path_of(&self, id: &Id) -> PathBuf {
+        self.path.join(id.as_str())
+    }
+}

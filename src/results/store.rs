@@ -1,0 +1,214 @@
+//! The store as the rest of the gateway uses it. Large and blocking work leaves the relay's thread.
+
+use std::io;
+use std::path::Path;
+use std::sync::Arc;
+
+use bytestring::ByteString;
+use jiff::Timestamp;
+
+use super::file::{Draft, Header, Origin, Stored};
+use super::folder::{Folder, Pruned, StoreError};
+use super::id::Id;
+use super::layout::{Layout, Part};
+use super::replacement::{MESSAGE_LIMIT, Plan};
+use super::request::Request;
+use super::segment::total_bytes;
+use super::tokens::estimate_tokens;
+use super::{read, reference};
+use crate::config::ResultSettings;
+use crate::policy::{Refusal, RefusalCode};
+
+/// A result up to this size is measured sooner than another thread could be woken.
+const SMALL: u64 = 64 * 1024;
+
+#[derive(Debug, Clone)]
+pub struct Store(Arc<Shared>);
+
+#[derive(Debug)]
+struct Shared {
+    folder: Folder,
+    settings: ResultSettings,
+}
+
+/// What the host gets in place of a result.
+#[derive(Debug, Default)]
+pub struct Delivery {
+    /// A raw result, or `None` to send the server's own.
+    pub replacement: Option<String>,
+    pub id: Option<String>,
+    pub tokens: u64,
+    pub tokens_saved: u64,
+}
+
+impl Store {
+    /// Touches no disk.
+    pub fn new(state_dir: &Path, settings: &ResultSettings) -> Self {
+        let folder = Folder::new(state_dir.join("results"));
+        Self(Arc::new(Shared { folder, settings: settings.clone() }))
+    }
+
+    /// Stores and replaces a raw result that passes `above`. With `None`, only images and audio
+    /// that would make the message too large are taken out. This never fails a call.
+    pub async fn page_out(
+        &self,
+        result: ByteString,
+        above: Option<u64>,
+        origin: impl FnOnce() -> Origin + Send,
+    ) -> Delivery {
+        if result.len() as u64 <= above.unwrap_or(SMALL).min(SMALL) {
+            return Delivery { tokens: tokens_of(&result), ..Delivery::default() };
+        }
+        let origin = origin();
+        let delivery = self.off_thread(move |store| store.deliver(&result, above, origin)).await;
+        delivery.unwrap_or_default()
+    }
+
+    /// Stores a result whatever its size, and gives its id.
+    pub async fn keep(&self, result: ByteString, origin: Origin) -> Result<String, StoreError> {
+        self.off_thread(move |store| {
+            let layout = Layout::of(&result).ok_or(StoreError::NotAResult)?;
+            Ok(store.save(&layout, &layout.parts(), None, origin)?.to_string())
+        })
+        .await?
+    }
+
+    /// Raw `arguments` with each `gateway-result:<id>` replaced by that result's text, or `None`
+    /// if there is none. They may grow to `limit` bytes.
+    pub async fn resolve_references(
+        &self,
+        arguments: &str,
+        principal: Option<&str>,
+        limit: usize,
+    ) -> Result<Option<String>, Refusal> {
+        if !arguments.contains(reference::PREFIX) {
+            return Ok(None);
+        }
+        let (arguments, principal) = (arguments.to_owned(), principal.map(str::to_owned));
+        self.off_thread(move |store| {
+            reference::resolve(&arguments, limit, &|id| store.open_as(id, principal.as_deref()))
+        })
+        .await?
+    }
+
+    /// Answers `gateway__read_result` with a raw tool result.
+    pub async fn read(
+        &self,
+        arguments: Option<&str>,
+        principal: Option<&str>,
+    ) -> Result<String, Refusal> {
+        let request = Request::parse(arguments)?;
+        let principal = principal.map(str::to_owned);
+        self.off_thread(move |store| {
+            let stored = store.open_as(&request.id, principal.as_deref())?;
+            read::answer(&stored, &request, store.0.settings.page_out_above)
+        })
+        .await?
+    }
+
+    /// Opens anybody's result, for the person who owns the state folder. Blocks.
+    pub fn open(&self, id: &str) -> Result<Stored, StoreError> {
+        self.0.folder.open(id.strip_prefix(reference::PREFIX).unwrap_or(id))
+    }
+
+    /// Every result that can be read, opened one at a time and in no order. Blocks.
+    pub fn list(&self) -> Result<impl Iterator<Item = Stored>, StoreError> {
+        Ok(self.0.folder.ids()?.into_iter().filter_map(|id| self.open(id.as_str()).ok()))
+    }
+
+    /// Removes the results that expired, those stored at or before `stored_by`, and then the least
+    /// recently used until the rest fit in `cap`. Blocks.
+    pub fn prune(&self, stored_by: Option<Timestamp>, cap: u64) -> Result<Pruned, StoreError> {
+        let is_old = |id: &Id| {
+            stored_by.is_some_and(|limit| {
+                self.open(id.as_str()).is_ok_and(|stored| stored.header.created <= limit)
+            })
+        };
+        Ok(self.0.folder.prune(&is_old, cap)?)
+    }
+
+    /// Another principal's result does not exist, as far as this one can tell.
+    fn open_as(&self, id: &str, principal: Option<&str>) -> Result<Stored, StoreError> {
+        let stored = self.open(id)?;
+        if stored.header.origin.principal.as_deref() != principal {
+            return Err(StoreError::Unknown);
+        }
+        stored.touch();
+        Ok(stored)
+    }
+
+    fn deliver(&self, result: &str, above: Option<u64>, origin: Origin) -> Delivery {
+        let Some(layout) = Layout::of(result) else { return Delivery::default() };
+        let whole = layout.tokens();
+        let unchanged = Delivery { tokens: whole, ..Delivery::default() };
+        let Some(plan) = Plan::for_result(&layout, above, self.0.settings.preview) else {
+            return unchanged;
+        };
+        let parts = layout.parts();
+        let id = self.save(&layout, &parts, above, origin);
+        let id = id.inspect_err(|error| tracing::warn!("cannot store a result: {error}")).ok();
+        if id.is_none() && result.len() <= MESSAGE_LIMIT {
+            return unchanged;
+        }
+        let replacement = plan.apply(&layout, &parts, id.as_ref());
+        let tokens = tokens_of(&replacement);
+        Delivery {
+            replacement: Some(replacement),
+            id: id.map(|id| id.to_string()),
+            tokens,
+            tokens_saved: whole.saturating_sub(tokens),
+        }
+    }
+
+    fn save(
+        &self,
+        layout: &Layout,
+        parts: &[Part],
+        threshold: Option<u64>,
+        origin: Origin,
+    ) -> Result<Id, StoreError> {
+        let Shared { folder, settings } = &*self.0;
+        let header = Header {
+            origin,
+            created: Timestamp::now(),
+            result_bytes: layout.result.len() as u64,
+            threshold,
+            first_text_bytes: total_bytes(layout.first_text()),
+            parts: parts.iter().map(|part| part.info.clone()).collect(),
+        };
+        let id = Id::new(header.created, settings.keep_for);
+        folder.add(&id, &Draft::new(&header, layout.result, parts)?, settings.max_store)?;
+        Ok(id)
+    }
+
+    async fn off_thread<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Self) -> T + Send + 'static,
+    ) -> Result<T, StoreError> {
+        let store = self.clone();
+        Ok(tokio::task::spawn_blocking(move || work(&store)).await.map_err(io::Error::from)?)
+    }
+}
+
+fn tokens_of(result: &str) -> u64 {
+    Layout::of(result).map_or_else(|| estimate_tokens(result), |layout| layout.tokens())
+}
+
+impl From<StoreError> for Refusal {
+    fn from(error: StoreError) -> Self {
+        let message = match &error {
+            StoreError::NoSuchPart(_) => {
+                return Self::new(RefusalCode::InvalidToolArg, format!("Check `part`: {error}."));
+            }
+            StoreError::Io(cause) => {
+                tracing::warn!("cannot read a stored result: {cause}");
+                "The stored result cannot be read just now. Retrying may help.".to_owned()
+            }
+            _ => format!(
+                "Cannot read it: {error}. Retrying will not help; call the tool again if you still \
+                 need its result."
+            ),
+        };
+        Self::new(RefusalCode::ResultNotFound, message)
+    }
+}
