@@ -1,0 +1,148 @@
+//! Calls that wait for a person, and what the person decided.
+
+use jiff::{SignedDuration, Timestamp};
+use serde::Serialize;
+use sha2::{Digest, Sha256};
+
+use super::Ledger;
+use super::call::CallRecord;
+use super::db::{Row, values};
+use super::error::Result;
+use super::journal::Entry;
+use crate::os::random;
+use crate::policy::Amount;
+
+const WAITS_FOR: SignedDuration = SignedDuration::from_hours(24);
+const DECISION_LASTS: SignedDuration = SignedDuration::from_hours(1);
+/// A model can ask without end, so the oldest questions beyond this many are dropped.
+const MOST_PENDING: i64 = 200;
+
+const PENDING: &str = "SELECT id, asked_at, expires, server, tool, label, principal, price, \
+    currency, arguments FROM approvals WHERE state = 'pending' AND expires > ?1";
+
+/// "That exact call" is its server, tool, arguments' digest, label, principal and price.
+#[derive(Debug, Clone)]
+pub struct ApprovalRequest {
+    pub call: CallRecord,
+    pub price: Option<Amount>,
+    pub currency: String,
+    /// To show the person. Kept only until they decide.
+    pub arguments: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Approval {
+    /// And now used up.
+    Granted,
+    Denied,
+    Pending {
+        id: String,
+    },
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Decision {
+    Grant,
+    Deny,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct PendingApproval {
+    pub id: String,
+    pub asked_at: Timestamp,
+    pub expires_at: Timestamp,
+    pub server: String,
+    pub tool: String,
+    pub label: Option<String>,
+    pub principal: Option<String>,
+    pub price: Option<Amount>,
+    pub currency: String,
+    pub arguments: String,
+}
+
+impl Ledger {
+    /// Uses up a grant for this exact call, or else makes sure that a person can be asked.
+    pub async fn claim_approval(&self, ask: ApprovalRequest) -> Result<Approval> {
+        let ApprovalRequest { call, price, currency, arguments } = ask;
+        let CallRecord { server, tool, arguments_digest, label, principal, .. } = &call;
+        let exact =
+            serde_json::json!([server, tool, arguments_digest, label, principal, price, currency]);
+        let fingerprint = hex::encode(Sha256::digest(exact.to_string()));
+        self.write(move |tx| {
+            tx.db.lock("/approvals")?;
+            let this = values![&fingerprint, tx.now];
+            let sql = "SELECT state, id FROM approvals WHERE fingerprint = ?1 AND expires > ?2";
+            let found = tx.db.all(sql, &this, |row| Ok((row.take::<String>()?, row.take()?)))?.pop();
+            let is_granted = match found {
+                Some((state, id)) if state == "pending" => return Ok(Approval::Pending { id }),
+                Some((state, _)) if state != "granted" => return Ok(Approval::Denied),
+                found => found.is_some(),
+            };
+            tx.db.write("DELETE FROM approvals WHERE fingerprint = ?1", &this[..1])?;
+            if is_granted {
+                return Ok(Approval::Granted);
+            }
+            tx.db.write(
+                "DELETE FROM approvals WHERE state = 'pending' AND id NOT IN (SELECT id \
+                 FROM approvals WHERE state = 'pending' ORDER BY asked_at DESC LIMIT ?1)",
+                &values![MOST_PENDING - 1],
+            )?;
+            let id = hex::encode(random::bytes::<6>());
+            tx.db.write(
+                "INSERT INTO approvals VALUES (?1, ?2, 'pending', ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11)",
+                &values![
+                    &fingerprint, &id, tx.now, tx.after(WAITS_FOR), &call.server, &call.tool,
+                    &call.label, &call.principal, price, &currency, &arguments,
+                ],
+            )?;
+            Ok(Approval::Pending { id })
+        })
+        .await
+    }
+
+    /// Oldest first.
+    pub async fn pending_approvals(&self) -> Result<Vec<PendingApproval>> {
+        let sql = format!("{PENDING} ORDER BY asked_at, id");
+        self.read(move |tx| tx.db.all(&sql, &values![tx.now], read_pending)).await
+    }
+
+    /// Returns false if no such call is waiting.
+    pub async fn decide_approval(&self, id: &str, decision: Decision) -> Result<bool> {
+        let id = id.to_owned();
+        let (state, event) = match decision {
+            Decision::Grant => ("granted", "approval_granted"),
+            Decision::Deny => ("denied", "approval_denied"),
+        };
+        self.write(move |tx| {
+            tx.db.lock("/approvals")?;
+            let sql = format!("{PENDING} AND id = ?2");
+            let Some(asked) = tx.db.all(&sql, &values![tx.now, &id], read_pending)?.pop() else {
+                return Ok(false);
+            };
+            tx.db.write(
+                "UPDATE approvals SET state = ?1, expires = ?2, arguments = '' WHERE id = ?3",
+                &values![state, tx.after(DECISION_LASTS), &id],
+            )?;
+            let mut entry = Entry::event(event, format!("approval {id}"), tx.now);
+            let PendingApproval { server, tool, label, principal, .. } = asked;
+            entry.call = CallRecord { server, tool, label, principal, ..entry.call };
+            entry.append(tx.db).map(|()| true)
+        })
+        .await
+    }
+}
+
+fn read_pending(row: &mut Row) -> Result<PendingApproval> {
+    Ok(PendingApproval {
+        id: row.take()?,
+        asked_at: row.take()?,
+        expires_at: row.take()?,
+        server: row.take()?,
+        tool: row.take()?,
+        label: row.take()?,
+        principal: row.take()?,
+        price: row.take()?,
+        currency: row.take()?,
+        arguments: row.take()?,
+    })
+}

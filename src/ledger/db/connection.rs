@@ -1,0 +1,114 @@
+//! The little that a database must offer. Everything above it is written once, in SQL that SQLite
+//! and PostgreSQL both accept.
+
+use jiff::Timestamp;
+
+use super::value::{FromValue, Row, Value};
+use crate::ledger::error::Result;
+
+/// Where a ledger lives, and how its processes tell that another has died.
+pub trait Backend: Send + Sync {
+    /// Only a connection for writing creates a missing ledger.
+    fn connect(&self, access: Access) -> Result<Box<dyn Connection>>;
+
+    /// Whether an idle connection can die, so that its failure is worth a try with a new one.
+    fn drops_connections(&self) -> bool;
+
+    /// Shows that `process` is alive. It comes first in each transaction of the process's writer,
+    /// and waits for any earlier one of them whose fate the process never learned.
+    fn announce(&self, db: &mut dyn Connection, process: &str, now: Timestamp) -> Result<()>;
+
+    fn is_alive(&self, db: &mut dyn Connection, process: &str, now: Timestamp) -> Result<bool>;
+
+    /// Undoes `announce`, so that whatever the process still holds is recovered at once.
+    fn withdraw(&self, db: Option<&mut dyn Connection>, process: &str);
+
+    /// Clears away what dead processes announced.
+    fn sweep(&self, db: &mut dyn Connection, now: Timestamp) -> Result<()>;
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Access {
+    /// Sees one moment of the ledger, and may take long.
+    Read,
+    Write,
+}
+
+/// What every transaction reads first.
+pub struct Header {
+    pub format: i64,
+    pub id: String,
+    /// The database's clock, if it has its own.
+    pub now: Option<Timestamp>,
+}
+
+pub type OnRow<'a> = &'a mut dyn FnMut(usize, &mut Row) -> Result<()>;
+
+/// A blocking connection. One that has returned an error is dropped, which rolls it back.
+pub trait Connection: Send {
+    fn begin(&mut self, access: Access) -> Result<Header>;
+
+    fn commit(&mut self) -> Result<()>;
+
+    /// Runs a statement once for each set of parameters, in one round trip. `on_row` is told which
+    /// set a row answers. Returns how many rows each run changed.
+    fn run(&mut self, sql: &str, sets: &[&[Value]], on_row: OnRow) -> Result<Vec<u64>>;
+
+    /// Runs a statement whose answer is not needed. It may be sent with the next one.
+    fn write(&mut self, sql: &str, parameters: &[Value]) -> Result<()>;
+
+    /// Runs several statements without parameters.
+    fn script(&mut self, sql: &str) -> Result<()>;
+
+    /// Keeps other writers away from `name` until the transaction ends.
+    fn lock(&mut self, name: &str) -> Result<()>;
+
+    /// A place in the journal before which no row can still appear. Called outside a transaction.
+    fn journal_end(&mut self) -> Result<i64>;
+
+    /// Faults that the database finds in its own storage.
+    fn storage_faults(&mut self) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
+
+    /// Housekeeping between transactions, once their callers have been answered.
+    fn rest(&mut self) {}
+
+    /// False for a stand-in for a ledger that does not exist yet.
+    fn is_reusable(&self) -> bool {
+        true
+    }
+}
+
+impl dyn Connection + '_ {
+    /// Returns how many rows changed.
+    pub fn change(&mut self, sql: &str, parameters: &[Value]) -> Result<u64> {
+        Ok(self.run(sql, &[parameters], &mut |_, _| Ok(()))?.iter().sum())
+    }
+
+    /// Visits the rows without keeping them.
+    pub fn each(
+        &mut self,
+        sql: &str,
+        parameters: &[Value],
+        mut visit: impl FnMut(&mut Row) -> Result<()>,
+    ) -> Result<()> {
+        self.run(sql, &[parameters], &mut |_, row| visit(row)).map(drop)
+    }
+
+    pub fn all<T>(
+        &mut self,
+        sql: &str,
+        parameters: &[Value],
+        read: impl Fn(&mut Row) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        let mut rows = Vec::new();
+        self.each(sql, parameters, |row| read(row).map(|row| rows.push(row)))?;
+        Ok(rows)
+    }
+
+    /// The first column of the first row.
+    pub fn first<T: FromValue>(&mut self, sql: &str, parameters: &[Value]) -> Result<Option<T>> {
+        Ok(self.all(sql, parameters, |row| row.take())?.into_iter().next())
+    }
+}

@@ -1,0 +1,160 @@
+//! The SQLite ledger's files in the state folder: the database, the marker that says it existed,
+//! and one locked file for each process that may hold reservations.
+
+use std::fs::{self, File, TryLockError};
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+use parking_lot::Mutex;
+
+use super::sqlite::{PATIENCE, Sqlite};
+use super::{Access, Backend, Connection};
+use crate::config::SyncMode;
+use crate::ledger::error::{LedgerError, Result};
+use crate::os::files::{create_private_dir, private_options, write_private};
+
+pub struct Folder {
+    database: PathBuf,
+    /// SQLite takes a missing or empty file for a new database. This file tells the two apart.
+    marker: PathBuf,
+    locks: PathBuf,
+    sync: SyncMode,
+    /// Set when damage was seen, and until a full check finds none.
+    is_suspect: Arc<AtomicBool>,
+    /// The system lets go of this lock when the process dies, however it dies.
+    presence: Mutex<Option<File>>,
+}
+
+impl Folder {
+    pub fn new(state_dir: &Path, sync: SyncMode) -> Self {
+        Self {
+            database: state_dir.join("ledger.db"),
+            marker: state_dir.join("ledger.id"),
+            locks: state_dir.join("ledger.locks"),
+            sync,
+            is_suspect: Arc::default(),
+            presence: Mutex::default(),
+        }
+    }
+
+    fn marked_id(&self) -> Result<Option<String>> {
+        match fs::read(&self.marker) {
+            Ok(id) => Ok(Some(String::from_utf8_lossy(&id).trim().to_owned())),
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+            Err(error) => Err(failed(&self.marker, error)),
+        }
+    }
+
+    fn open_marked(&self, id: &str) -> Result<Sqlite> {
+        let mut db = Sqlite::open(&self.database, self.sync, self.is_suspect.clone())?;
+        if db.upgrade()? != id {
+            let (database, marker) = (self.database.display(), self.marker.display());
+            return Err(LedgerError::Damaged(format!(
+                "{database} is not the one named in {marker}"
+            )));
+        }
+        Ok(db)
+    }
+
+    /// The marker is written last, so a creation that was cut short is simply done again.
+    fn create(&self) -> Result<Sqlite> {
+        let _turn = self.wait_for_turn()?;
+        if let Some(id) = self.marked_id()? {
+            return self.open_marked(&id);
+        }
+        // SQLite gives its other files the permissions of this one.
+        match private_options().write(true).create_new(true).open(&self.database) {
+            Err(error) if error.kind() != ErrorKind::AlreadyExists => {
+                return Err(failed(&self.database, error));
+            }
+            created => drop(created),
+        }
+        let id = Sqlite::create(&self.database)?;
+        write_private(&self.marker, format!("{id}\n").as_bytes())
+            .map_err(|error| failed(&self.marker, error))?;
+        self.open_marked(&id)
+    }
+
+    /// SQLite does not wait for its lock while a database changes to WAL mode, so creators queue here.
+    fn wait_for_turn(&self) -> Result<File> {
+        let (file, started) = (self.lock_file("create")?, Instant::now());
+        while let Err(error) = file.try_lock() {
+            if matches!(error, TryLockError::Error(_)) || started.elapsed() > PATIENCE {
+                return Err(failed(&self.locks, error.into()));
+            }
+            std::thread::sleep(Duration::from_millis(2));
+        }
+        Ok(file)
+    }
+
+    fn lock_file(&self, name: &str) -> Result<File> {
+        let path = self.locks.join(name);
+        create_private_dir(&self.locks)
+            .and_then(|()| private_options().write(true).create(true).truncate(false).open(&path))
+            .map_err(|error| failed(&path, error))
+    }
+}
+
+impl Backend for Folder {
+    fn connect(&self, access: Access) -> Result<Box<dyn Connection>> {
+        Ok(Box::new(match self.marked_id()? {
+            Some(id) => self.open_marked(&id)?,
+            None if access == Access::Read && !self.database.exists() => Sqlite::stand_in()?,
+            None => self.create()?,
+        }))
+    }
+
+    fn drops_connections(&self) -> bool {
+        false
+    }
+
+    fn announce(&self, _: &mut dyn Connection, process: &str, _: Timestamp) -> Result<()> {
+        let mut presence = self.presence.lock();
+        if presence.is_none() {
+            let file = self.lock_file(process)?;
+            file.try_lock().map_err(|error| failed(&self.locks, error.into()))?;
+            *presence = Some(file);
+        }
+        Ok(())
+    }
+
+    fn is_alive(&self, _: &mut dyn Connection, process: &str, _: Timestamp) -> Result<bool> {
+        Ok(is_process_name(process) && is_held(&self.locks.join(process)))
+    }
+
+    fn withdraw(&self, _: Option<&mut dyn Connection>, process: &str) {
+        if self.presence.lock().take().is_some() {
+            let _ = fs::remove_file(self.locks.join(process));
+        }
+    }
+
+    /// Runs in a writing transaction, as `announce` does, so no file is between creation and lock.
+    fn sweep(&self, _: &mut dyn Connection, _: Timestamp) -> Result<()> {
+        for file in fs::read_dir(&self.locks).into_iter().flatten().flatten() {
+            if file.file_name().to_str().is_some_and(is_process_name) && !is_held(&file.path()) {
+                let _ = fs::remove_file(file.path());
+            }
+        }
+        Ok(())
+    }
+}
+
+fn is_process_name(name: &str) -> bool {
+    !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
+/// The probe is a shared lock, so that two processes probing at once do not see each other.
+fn is_held(path: &Path) -> bool {
+    match File::open(path) {
+        Ok(file) => file.try_lock_shared().is_err(),
+        Err(error) => error.kind() != ErrorKind::NotFound,
+    }
+}
+
+fn failed(path: &Path, error: io::Error) -> LedgerError {
+    LedgerError::Unavailable(format!("{}: {error}", path.display()))
+}

@@ -1,0 +1,293 @@
+//! A connection to the SQLite ledger, which distrusts its file.
+
+use std::fs;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant, SystemTime};
+
+use rusqlite::config::DbConfig;
+use rusqlite::types::{Assign, ValueRef};
+use rusqlite::{ErrorCode, OpenFlags, ToSql};
+use smallvec::SmallVec;
+
+use super::connection::{Header, OnRow};
+use super::schema::{self, Dialect};
+use super::{Access, Connection, Row, Value};
+use crate::config::SyncMode;
+use crate::ledger::error::{LedgerError, Result};
+
+/// How long to wait for another process's transaction.
+pub const PATIENCE: Duration = Duration::from_secs(3);
+/// Writers that never pause keep the WAL from restarting by itself. Past this size it is made to.
+const LARGEST_WAL: u64 = 16 << 20;
+/// A file up to this size is checked whole when opened: it is quick, and a truncated file is small.
+const CHECKED_WHOLE: u64 = 1 << 20;
+
+const DIALECT: Dialect = Dialect {
+    sequence: "INTEGER PRIMARY KEY",
+    clustered: "WITHOUT ROWID",
+    bytes: "BLOB",
+    find_ledger: "SELECT count(*) FROM sqlite_schema WHERE name = 'ledger'",
+    around: [("", "")],
+};
+
+pub struct Sqlite {
+    db: rusqlite::Connection,
+    path: PathBuf,
+    /// The file as last seen. `None` for a database that has none, or is being created.
+    seen: Option<Sighting>,
+    is_suspect: Arc<AtomicBool>,
+    commits: u32,
+}
+
+#[derive(Clone, Copy)]
+struct Sighting {
+    size: u64,
+    created: Option<SystemTime>,
+    is_read_only: bool,
+}
+
+impl Sqlite {
+    /// Opens a ledger that is known to have existed.
+    pub fn open(path: &Path, sync: SyncMode, is_suspect: Arc<AtomicBool>) -> Result<Self> {
+        // Before SQLite sees it: given an empty file, SQLite deletes the WAL.
+        let seen = sight(path)?;
+        let mut this = Self { seen: Some(seen), is_suspect, ..Self::connect(path)? };
+        let synchronous = if sync == SyncMode::Full { "FULL" } else { "NORMAL" };
+        this.script(&format!(
+            "PRAGMA synchronous = {synchronous}; PRAGMA cache_size = -512;
+             PRAGMA journal_size_limit = {}",
+            LARGEST_WAL / 2
+        ))?;
+        if seen.size <= CHECKED_WHOLE || this.is_suspect.load(Ordering::Relaxed) {
+            let verdict = this.as_dyn().first::<String>("PRAGMA quick_check(1)", &[])?;
+            if let Some(fault) = verdict.filter(|verdict| verdict != "ok") {
+                return Err(this.damaged(&fault.replace('\n', " ")));
+            }
+            this.is_suspect.store(false, Ordering::Relaxed);
+        }
+        Ok(this)
+    }
+
+    /// Puts the tables in a file that may be empty, and returns the ledger's id.
+    pub fn create(path: &Path) -> Result<String> {
+        let mut this = Self::connect(path)?;
+        this.script("PRAGMA journal_mode = WAL")?;
+        let id = this.migrate()?;
+        this.script("PRAGMA wal_checkpoint")?;
+        Ok(id)
+    }
+
+    /// An empty ledger in memory, so that looking at a ledger does not create one.
+    pub fn stand_in() -> Result<Self> {
+        let mut this = Self::connect(Path::new(":memory:"))?;
+        this.migrate()?;
+        Ok(this)
+    }
+
+    /// Brings an existing ledger to the current format, and returns its id.
+    pub fn upgrade(&mut self) -> Result<String> {
+        match schema::stored_format(self, &DIALECT)? {
+            0 => Err(self.damaged("it holds no ledger")),
+            schema::FORMAT => Ok(self.header()?.id),
+            _ => self.migrate(),
+        }
+    }
+
+    fn migrate(&mut self) -> Result<String> {
+        self.script("BEGIN IMMEDIATE")?;
+        schema::migrate(self, &DIALECT)?;
+        self.commit()?;
+        Ok(self.header()?.id)
+    }
+
+    fn connect(path: &Path) -> Result<Self> {
+        let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+        let db =
+            rusqlite::Connection::open_with_flags(path, flags).map_err(LedgerError::unavailable)?;
+        db.set_prepared_statement_cache_capacity(32);
+        let mut this =
+            Self { db, path: path.to_owned(), seen: None, is_suspect: Arc::default(), commits: 0 };
+        this.wait_up_to(PATIENCE);
+        Ok(this)
+    }
+
+    /// SQLite's own wait backs off to 100 ms, in which a busy rival takes the lock a thousand times.
+    fn wait_up_to(&mut self, patience: Duration) {
+        let mut started = Instant::now();
+        let _ = self.db.busy_handler(Some(move |tries: i32| {
+            if tries == 0 {
+                started = Instant::now();
+            }
+            std::thread::sleep(Duration::from_micros(50 << tries.clamp(0, 5)));
+            started.elapsed() < patience
+        }));
+    }
+
+    fn header(&mut self) -> Result<Header> {
+        let read = |row: &mut Row| Ok(Header { format: row.take()?, id: row.take()?, now: None });
+        let header = self.as_dyn().all("SELECT format, id FROM ledger", &[], read)?.pop();
+        header.ok_or_else(|| self.damaged("it has no header"))
+    }
+
+    /// An open file outlives its name and its pages stay cached, so SQLite would count on in a
+    /// ledger that no other process can see.
+    fn check_file(&mut self, access: Access) -> Result<()> {
+        let Some(before) = self.seen else { return Ok(()) };
+        let now = sight(&self.path).inspect_err(|_| self.distrust())?;
+        if now.created != before.created {
+            return Err(self.damaged("it was replaced while in use"));
+        }
+        if now.size < before.size {
+            return Err(self.damaged("it was cut short while in use"));
+        }
+        if now.is_read_only && access == Access::Write {
+            return Err(LedgerError::Unavailable(format!("{} is read-only", self.path.display())));
+        }
+        self.seen = Some(now);
+        Ok(())
+    }
+
+    fn damaged(&self, why: &str) -> LedgerError {
+        self.distrust();
+        LedgerError::Damaged(format!("{}: {why}", self.path.display()))
+    }
+
+    /// Closing must not copy the WAL into a damaged file and delete it: it may be the good half.
+    fn distrust(&self) {
+        self.is_suspect.store(true, Ordering::Relaxed);
+        let _ = self.db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true);
+    }
+
+    fn explain(&self, error: rusqlite::Error) -> LedgerError {
+        let path = self.path.display();
+        match error.sqlite_error_code() {
+            Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => {
+                self.damaged(&error.to_string())
+            }
+            Some(ErrorCode::DatabaseBusy) => {
+                LedgerError::Unavailable(format!("{path} is locked by another program"))
+            }
+            _ => LedgerError::Unavailable(format!("{path}: {error}")),
+        }
+    }
+
+    fn as_dyn(&mut self) -> &mut dyn Connection {
+        self
+    }
+}
+
+impl Connection for Sqlite {
+    fn begin(&mut self, access: Access) -> Result<Header> {
+        self.check_file(access)?;
+        self.write(if access == Access::Write { "BEGIN IMMEDIATE" } else { "BEGIN" }, &[])?;
+        self.header()
+    }
+
+    fn commit(&mut self) -> Result<()> {
+        self.write("COMMIT", &[])
+    }
+
+    fn run(&mut self, sql: &str, sets: &[&[Value]], on_row: OnRow) -> Result<Vec<u64>> {
+        let explain = |error| self.explain(error);
+        let mut statement = self.db.prepare_cached(sql).map_err(explain)?;
+        let mut changes = Vec::with_capacity(sets.len());
+        for (set, parameters) in sets.iter().enumerate() {
+            let mut rows =
+                statement.query(rusqlite::params_from_iter(*parameters)).map_err(explain)?;
+            while let Some(row) = rows.next().map_err(explain)? {
+                let columns = (0..row.as_ref().column_count()).map(|column| row.get_ref(column));
+                let values: SmallVec<[Value; 28]> = columns.flatten().map(Value::from).collect();
+                on_row(set, &mut Row::new(&values))?;
+            }
+            changes.push(self.db.changes());
+        }
+        Ok(changes)
+    }
+
+    fn write(&mut self, sql: &str, parameters: &[Value]) -> Result<()> {
+        let parameters = rusqlite::params_from_iter(parameters);
+        let written = self.db.prepare_cached(sql).and_then(|mut sql| sql.execute(parameters));
+        written.map(drop).map_err(|error| self.explain(error))
+    }
+
+    fn script(&mut self, sql: &str) -> Result<()> {
+        self.db.execute_batch(sql).map_err(|error| self.explain(error))
+    }
+
+    /// A writing transaction already has the whole database.
+    fn lock(&mut self, _: &str) -> Result<()> {
+        Ok(())
+    }
+
+    fn journal_end(&mut self) -> Result<i64> {
+        Ok(self.as_dyn().first("SELECT coalesce(max(seq), 0) FROM journal", &[])?.unwrap_or(0))
+    }
+
+    fn storage_faults(&mut self) -> Result<Vec<String>> {
+        let mut faults = self.as_dyn().all("PRAGMA integrity_check(20)", &[], |row| row.take())?;
+        faults.retain(|fault| fault != "ok");
+        Ok(faults)
+    }
+
+    fn rest(&mut self) {
+        self.commits = self.commits.wrapping_add(1);
+        if !self.commits.is_multiple_of(64) {
+            return;
+        }
+        let mut wal = self.path.clone().into_os_string();
+        wal.push("-wal");
+        if fs::metadata(wal).is_ok_and(|wal| wal.len() > LARGEST_WAL) {
+            // This holds up writers while it waits for readers, and a report can read for long.
+            self.wait_up_to(Duration::from_millis(20));
+            let _ = self.script("PRAGMA wal_checkpoint(TRUNCATE)");
+            self.wait_up_to(PATIENCE);
+        }
+    }
+
+    fn is_reusable(&self) -> bool {
+        self.seen.is_some()
+    }
+}
+
+fn sight(path: &Path) -> Result<Sighting> {
+    let name = path.display();
+    match fs::metadata(path) {
+        Ok(file) if file.len() == 0 => Err(LedgerError::Damaged(format!("{name} is empty"))),
+        Ok(file) => Ok(Sighting {
+            size: file.len(),
+            created: file.created().ok(),
+            is_read_only: file.permissions().readonly(),
+        }),
+        Err(error) if error.kind() == ErrorKind::NotFound => {
+            Err(LedgerError::Damaged(format!("{name} existed, and is missing")))
+        }
+        Err(error) => Err(LedgerError::Unavailable(format!("{name}: {error}"))),
+    }
+}
+
+impl ToSql for Value<'_> {
+    fn to_sql(&self, slot: Assign) -> rusqlite::Result<()> {
+        match *self {
+            Self::Null => slot.assign_null(),
+            Self::Int(number) => slot.assign_int(number),
+            Self::Text(text) => slot.assign_transient_text(text),
+            Self::Bytes(bytes) => slot.assign_transient_blob(bytes),
+        }
+    }
+}
+
+/// What the ledger never writes becomes bytes, which no reader of a number or text accepts.
+impl<'a> From<ValueRef<'a>> for Value<'a> {
+    fn from(value: ValueRef<'a>) -> Self {
+        match value {
+            ValueRef::Null => Self::Null,
+            ValueRef::Integer(number) => Self::Int(number),
+            ValueRef::Text(text) => str::from_utf8(text).map_or(Self::Bytes(text), Self::Text),
+            ValueRef::Blob(bytes) => Self::Bytes(bytes),
+            ValueRef::Real(_) => Self::Bytes(&[]),
+        }
+    }
+}

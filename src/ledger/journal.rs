@@ -1,0 +1,195 @@
+//! One entry of the journal, as stored. A hold is an entry that has not ended yet.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::call::{CallRecord, Outcome, Settlement, Usage, new_call_id};
+use super::db::{Connection, Row, Value, values};
+use super::error::{LedgerError, Result};
+use super::meter::Draw;
+use crate::policy::Amount;
+
+#[derive(Debug, Clone)]
+pub struct Entry {
+    pub at: Timestamp,
+    /// When the call was reserved. An amendment repeats it, so that reports put both on one day.
+    pub called_at: Timestamp,
+    pub kind: Word,
+    pub call: CallRecord,
+    /// An [`Outcome`], [`PENDING`], or what an event was.
+    pub outcome: Word,
+    /// The refusal's code.
+    pub code: Option<Word>,
+    pub currency: Option<String>,
+    pub price: Amount,
+    /// The call's whole charge, as of this entry.
+    pub charged: Amount,
+    /// What this entry adds to the cost counters it draws on. An amendment's may be negative.
+    pub amount: Amount,
+    /// Likewise for the counters of calls: 1, 0 or -1.
+    pub calls: i64,
+    /// `None` for a call that had no reservation.
+    pub draws: Option<Vec<Draw>>,
+    pub usage: Usage,
+    pub note: Option<String>,
+    /// The process that held the reservation.
+    pub process: Option<String>,
+}
+
+pub type Word = std::borrow::Cow<'static, str>;
+
+pub const CALL: &str = "call";
+/// A late reply to a call whose outcome was unknown.
+pub const CORRECTION: &str = "correction";
+/// A person's change to a charge.
+pub const ADJUSTMENT: &str = "adjustment";
+pub const EVENT: &str = "event";
+/// The outcome of a hold.
+pub const PENDING: &str = "pending";
+
+macro_rules! columns {
+    () => {
+        "at, called_at, kind, call_id, server, tool, label, principal, digest, traceparent, \
+         outcome, code, currency, price, charged, amount, calls, draws, micros, result_bytes, \
+         tokens, tokens_saved, result_id, note, process"
+    };
+}
+
+macro_rules! insert {
+    ($table:literal, $ending:literal) => {
+        concat!(
+            "INSERT INTO ", $table, " (", columns!(), ") VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, \
+             ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?17, ?18, ?19, ?20, ?21, ?22, ?23, ?24, ?25)",
+            $ending
+        )
+    };
+}
+
+/// What [`Entry::read`] expects.
+pub const COLUMNS: &str = columns!();
+
+impl Entry {
+    /// A call that has not ended, and draws on nothing.
+    pub fn pending(call: CallRecord, at: Timestamp) -> Self {
+        Self {
+            at,
+            called_at: at,
+            kind: CALL.into(),
+            call,
+            outcome: PENDING.into(),
+            code: None,
+            currency: None,
+            price: Amount::ZERO,
+            charged: Amount::ZERO,
+            amount: Amount::ZERO,
+            calls: 0,
+            draws: None,
+            usage: Usage::default(),
+            note: None,
+            process: None,
+        }
+    }
+
+    pub fn event(what: &'static str, detail: String, at: Timestamp) -> Self {
+        let call = CallRecord { id: new_call_id(), ..CallRecord::default() };
+        let note = Some(detail);
+        Self { kind: EVENT.into(), outcome: what.into(), note, ..Self::pending(call, at) }
+    }
+
+    /// Records how the call ended. `amount` and `calls` become the whole of what it counts for.
+    pub fn end(&mut self, settlement: Settlement, at: Timestamp) {
+        let Settlement { outcome, charge, usage } = settlement;
+        self.at = at;
+        self.outcome = outcome.as_str().into();
+        if let Outcome::Refused(code) = outcome {
+            self.code = Some(code.as_str().into());
+        }
+        self.charged = if outcome.may_have_run() { charge.max(Amount::ZERO) } else { Amount::ZERO };
+        self.amount = self.charged;
+        self.calls = outcome.may_have_run().into();
+        self.usage = usage;
+    }
+
+    pub fn draws(&self) -> &[Draw] {
+        self.draws.as_deref().unwrap_or_default()
+    }
+
+    /// Where a commit can be in doubt, an index makes a repeated audit row a conflict.
+    pub fn append(&self, db: &mut dyn Connection) -> Result<()> {
+        self.insert(db, insert!("journal", " ON CONFLICT DO NOTHING"))
+    }
+
+    pub fn hold(&self, db: &mut dyn Connection) -> Result<()> {
+        self.insert(db, insert!("holds", ""))
+    }
+
+    fn insert(&self, db: &mut dyn Connection, sql: &str) -> Result<()> {
+        let Self { call, usage, .. } = self;
+        let draws = self.draws.as_ref().map(serde_json::to_string).transpose();
+        let draws = draws.map_err(LedgerError::unavailable)?;
+        let micros = u64::try_from(usage.duration.as_micros()).unwrap_or(u64::MAX);
+        let row: [Value; 25] = values![
+            self.at,
+            self.called_at,
+            &*self.kind,
+            &call.id,
+            &call.server,
+            &call.tool,
+            &call.label,
+            &call.principal,
+            &call.arguments_digest,
+            &call.traceparent,
+            &*self.outcome,
+            self.code.as_deref(),
+            &self.currency,
+            self.price,
+            self.charged,
+            self.amount,
+            self.calls,
+            &draws,
+            micros,
+            usage.result_bytes,
+            usage.tokens,
+            usage.tokens_saved,
+            &usage.result_id,
+            &self.note,
+            &self.process,
+        ];
+        db.write(sql, &row)
+    }
+
+    pub fn read(row: &mut Row) -> Result<Self> {
+        Ok(Self {
+            at: row.take()?,
+            called_at: row.take()?,
+            kind: row.take::<String>()?.into(),
+            call: CallRecord {
+                id: row.take()?,
+                server: row.take()?,
+                tool: row.take()?,
+                label: row.take()?,
+                principal: row.take()?,
+                arguments_digest: row.take()?,
+                traceparent: row.take()?,
+            },
+            outcome: row.take::<String>()?.into(),
+            code: row.take::<Option<String>>()?.map(Word::from),
+            currency: row.take()?,
+            price: row.take()?,
+            charged: row.take()?,
+            amount: row.take()?,
+            calls: row.take()?,
+            draws: row.take::<Option<String>>()?.as_deref().map(Draw::parse_list).transpose()?,
+            usage: Usage {
+                duration: Duration::from_micros(row.take()?),
+                result_bytes: row.take()?,
+                tokens: row.take()?,
+                tokens_saved: row.take()?,
+                result_id: row.take()?,
+            },
+            note: row.take()?,
+            process: row.take()?,
+        })
+    }
+}

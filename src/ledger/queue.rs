@@ -1,0 +1,147 @@
+//! The work that waits for the ledger's writer. Whatever gathers here shares one commit.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use parking_lot::{Condvar, Mutex};
+use tokio::sync::oneshot;
+
+use super::call::{CallRecord, Settlement};
+use super::error::ReserveError;
+use super::journal::Entry;
+use super::meter::Metered;
+use super::reservation::Reservation;
+use crate::policy::{Amount, Standing};
+
+/// How long audit rows gather before they are written.
+const LINGER: Duration = Duration::from_millis(50);
+/// So many audit rows are written without waiting for more.
+const FULL_BATCH: usize = 256;
+/// While the ledger cannot be written, audit rows beyond this many are counted and dropped.
+const MOST_WAITING: usize = 16_384;
+
+#[derive(Default)]
+pub struct Queue {
+    state: Mutex<State>,
+    wake: Condvar,
+}
+
+#[derive(Default)]
+struct State {
+    work: Work,
+    /// When the writer must take the work.
+    due: Option<Instant>,
+    has_writer: bool,
+}
+
+/// Requests and endings are bounded by the calls in flight.
+#[derive(Default)]
+pub struct Work {
+    pub requests: Vec<Request>,
+    pub endings: Vec<Ending>,
+    pub audits: Vec<Entry>,
+    pub lost_audits: u64,
+    /// Late replies, by call id.
+    pub corrections: Vec<(String, Settlement)>,
+    /// Tools and tokens, by server.
+    pub definitions: BTreeMap<String, (u64, u64)>,
+    /// Told when everything before them has been tried.
+    pub waiters: Vec<oneshot::Sender<()>>,
+    pub is_closing: bool,
+}
+
+/// A call that wants a reservation.
+pub struct Request {
+    pub call: CallRecord,
+    pub price: Amount,
+    pub currency: String,
+    pub claims: Vec<Metered>,
+    pub reply: oneshot::Sender<Result<Reservation, ReserveError>>,
+}
+
+/// A reservation that wants settling.
+pub struct Ending {
+    pub hold: Entry,
+    pub claims: Vec<Metered>,
+    pub settlement: Settlement,
+    pub reply: Option<oneshot::Sender<Vec<Standing>>>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Urgency {
+    Now,
+    Soon,
+}
+
+impl Work {
+    pub fn audit(&mut self, entry: Entry) {
+        if self.audits.len() < MOST_WAITING {
+            self.audits.push(entry);
+        } else {
+            self.lost_audits += 1;
+        }
+    }
+
+    pub fn has_writes(&self) -> bool {
+        !(self.requests.is_empty()
+            && self.endings.is_empty()
+            && self.audits.is_empty()
+            && self.definitions.is_empty())
+    }
+
+    /// Moves `later` behind this work.
+    fn take_from(&mut self, later: &mut Self) {
+        self.requests.append(&mut later.requests);
+        self.endings.append(&mut later.endings);
+        later.audits.drain(..).for_each(|entry| self.audit(entry));
+        later.audits.shrink_to(2 * FULL_BATCH);
+        self.audits.shrink_to(2 * FULL_BATCH);
+        self.lost_audits += std::mem::take(&mut later.lost_audits);
+        self.corrections.append(&mut later.corrections);
+        self.definitions.append(&mut later.definitions);
+        self.waiters.append(&mut later.waiters);
+        self.is_closing |= std::mem::take(&mut later.is_closing);
+    }
+}
+
+impl Queue {
+    /// Adds work. Returns true if there is no writer, and the caller must start one.
+    pub fn push(&self, urgency: Urgency, add: impl FnOnce(&mut Work)) -> bool {
+        let mut state = self.state.lock();
+        add(&mut state.work);
+        let is_urgent = urgency == Urgency::Now || state.work.audits.len() == FULL_BATCH;
+        let must_wake = is_urgent || state.due.is_none();
+        if must_wake {
+            state.due = Some(Instant::now() + if is_urgent { Duration::ZERO } else { LINGER });
+        }
+        let had_writer = std::mem::replace(&mut state.has_writer, true);
+        drop(state);
+        if must_wake {
+            self.wake.notify_one();
+        }
+        !had_writer
+    }
+
+    /// Waits until work is due or `deadline` passes, and adds all that waits to `work`.
+    pub fn take(&self, work: &mut Work, deadline: Instant) {
+        let mut state = self.state.lock();
+        loop {
+            let until = state.due.map_or(deadline, |due| due.min(deadline));
+            if until <= Instant::now() {
+                break;
+            }
+            self.wake.wait_until(&mut state, until);
+        }
+        state.due = None;
+        work.take_from(&mut state.work);
+    }
+
+    pub fn has_writer(&self) -> bool {
+        self.state.lock().has_writer
+    }
+
+    /// Makes the next push start a writer.
+    pub fn writer_is_gone(&self) {
+        self.state.lock().has_writer = false;
+    }
+}
