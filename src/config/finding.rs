@@ -67,6 +67,21 @@ impl Finding {
     pub fn is_error(&self) -> bool {
         self.level == Level::Error
     }
+
+    /// Whether a setting of the whole gateway could not be read. An unset variable is only a
+    /// warning, since `check` often runs on another machine, but here it has lost a setting too.
+    pub fn breaks_policy(&self) -> bool {
+        self.server.is_none() && (self.is_error() || self.rule == "unset-variable")
+    }
+
+    /// As displayed, but with only the file's name: this text may be shown to a model.
+    pub fn without_folders(&self) -> String {
+        let mut short = self.clone();
+        if let Some(location) = &mut short.location {
+            location.file = location.file.file_name().unwrap_or_default().into();
+        }
+        short.to_string()
+    }
 }
 
 /// One line for a log: place, message and hint.

@@ -1,19 +1,78 @@
 //! Files in every dialect become one validated [`Config`], with located findings.
+//!
+//! `load` is the place to start. Bytes become text (`files`, `encoding`), then a located `tree`
+//! with a known host (`document`). `entries` reads the servers from it; `layers` adds the policy
+//! files, whose budgets and rules `tables` reads, and whose other settings `sections` does.
 
+mod document;
+mod encoding;
+pub mod entries;
+mod environment;
 mod error;
+mod expand;
+pub mod files;
 mod finding;
+mod format;
+pub mod hosts;
+mod layers;
+mod load;
+pub mod root_keys;
 mod secrets;
+mod sections;
 mod server;
 mod settings;
 mod source;
 mod tables;
+pub mod template;
 pub mod tree;
+mod watch;
+mod wrap;
 
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+pub use document::Document;
+pub use encoding::Encoding;
+pub use environment::Environment;
 pub use error::LoadError;
 pub use finding::{Finding, Level, Location};
-pub use secrets::Secrets;
+pub use format::Format;
+pub use load::{for_wrap, load, load_as, without_file};
+pub use secrets::{Secrets, looks_secret};
 pub use server::{Endpoint, Field, Launch, OAuthSettings, Remote, ServerEntry, Written};
 pub use settings::{
     CatalogMode, CatalogSettings, LedgerSettings, Limits, Principal, ResultSettings, SyncMode,
 };
 pub use source::Source;
+pub use template::{Syntax, Template};
+pub use watch::PolicyWatch;
+pub use wrap::WrapOptions;
+
+use crate::policy::Policy;
+
+#[derive(Debug, Clone)]
+pub struct Config {
+    pub path: Option<PathBuf>,
+    /// Every entry, in file order. Of those that share a name, at most one is not skipped.
+    pub servers: Vec<ServerEntry>,
+    /// Broken if any setting outside the server entries is.
+    pub policy: Arc<Policy>,
+    pub results: ResultSettings,
+    pub ledger: LedgerSettings,
+    pub catalog: CatalogSettings,
+    pub limits: Limits,
+    pub principals: Vec<Principal>,
+    pub state_dir: PathBuf,
+    pub findings: Vec<Finding>,
+    origin: load::Origin,
+    environment: Environment,
+    files: files::Files,
+    fingerprint: watch::Fingerprint,
+}
+
+impl Config {
+    /// The text of the config or of one of its policy files, by the path in a [`Location`].
+    pub fn source(&self, path: &Path) -> Option<&Source> {
+        self.files.0.get(path)?.as_deref().ok()
+    }
+}

@@ -56,12 +56,91 @@ impl fmt::Debug for Secrets {
     }
 }
 
+/// Whether a variable, header or option with this name is likely to hold a secret.
+pub fn looks_secret(name: &str) -> bool {
+    const ANYWHERE: [&str; 7] =
+        ["SECRET", "PASSWORD", "PASSWD", "PASSPHRASE", "CREDENTIAL", "AUTHORIZATION", "COOKIE"];
+    const WORDS: [&str; 6] = ["PASS", "PAT", "AUTH", "DSN", "BEARER", "SIGNATURE"];
+    const ABOUT_A_SECRET: [&str; 12] = [
+        "PATH", "FILE", "DIR", "SOCK", "URL", "URI", "ENDPOINT", "NAME", "TYPE", "MODE", "METHOD",
+        "VAR",
+    ];
+    let name = name.to_ascii_uppercase();
+    let words = || name.split(|character: char| !character.is_ascii_alphanumeric());
+    let named =
+        |word: &str| WORDS.contains(&word) || word.ends_with("KEY") || word.ends_with("TOKEN");
+    !ABOUT_A_SECRET.iter().any(|ending| name.ends_with(ending))
+        && (ANYWHERE.iter().any(|word| name.contains(word))
+            || words().any(named)
+            || name.ends_with("_PWD"))
+}
+
+/// The secrets among variables or headers.
+pub(super) fn in_named<'a>(named: impl Iterator<Item = (&'a str, &'a str)>) -> Vec<String> {
+    let mut secrets = Vec::new();
+    for (name, value) in named {
+        if looks_secret(name) {
+            secrets.push(value.to_owned());
+            let scheme = |scheme| value.strip_prefix(scheme).map(str::to_owned);
+            secrets.extend(["Bearer ", "Basic ", "token "].into_iter().find_map(scheme));
+        }
+        if value.contains("://")
+            && let Ok(url) = url::Url::parse(value)
+        {
+            secrets.extend(url.password().map(str::to_owned));
+            let query = url.query().unwrap_or_default().split('&');
+            let pairs = query.filter_map(|pair| pair.split_once('='));
+            secrets
+                .extend(pairs.filter(|(key, _)| looks_secret(key)).map(|(_, value)| value.into()));
+        }
+    }
+    secrets
+}
+
+/// The secrets in `--token X`, `--token=X`, `Authorization: X` and addresses.
+pub(super) fn in_arguments(arguments: &[String]) -> Vec<String> {
+    let mut named = Vec::new();
+    let mut flag = "";
+    for argument in arguments {
+        named.push((if argument.starts_with('-') { "" } else { flag }, argument.as_str()));
+        let joined = argument.split_once(['=', ':']).filter(|(name, _)| !name.contains(' '));
+        named.extend(joined.map(|(name, value)| (name, value.trim())));
+        flag = if argument.starts_with('-') && joined.is_none() { argument } else { "" };
+    }
+    in_named(named.into_iter())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
 
     fn secrets(values: &[&str]) -> Secrets {
         Secrets::new(values.iter().map(|value| value.to_string()))
+    }
+
+    #[test]
+    fn a_name_that_holds_a_secret_is_told_from_one_that_points_to_it() {
+        for name in ["SEARCH_KEY", "apiKey", "X-Api-Key", "--access-token", "GH_PAT", "DB_PWD"] {
+            assert!(looks_secret(name), "{name}");
+        }
+        for name in ["PATH", "PWD", "SSH_AUTH_SOCK", "KEY_FILE", "MAX_TOKENS", "KEYBOARD", "AUTHOR"]
+        {
+            assert!(!looks_secret(name), "{name}");
+        }
+    }
+
+    #[test]
+    fn secrets_are_found_in_options_headers_and_addresses() {
+        let line =
+            "--token first-1 --key=second-2 plain-3 db://u:fourth-4@h.invalid/?key=fifth-5&a=1";
+        let mut arguments: Vec<String> = line.split(' ').map(str::to_owned).collect();
+        arguments.push("Authorization: Bearer sixth-6".into());
+        let masked = Secrets::new(in_arguments(&arguments));
+        assert_eq!(
+            masked.mask(line),
+            "--token *** --key=*** plain-3 db://u:***@h.invalid/?key=***&a=1"
+        );
+        assert_eq!(masked.mask("sixth-6"), "***");
     }
 
     #[test]

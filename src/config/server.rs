@@ -31,6 +31,8 @@ pub struct ServerEntry {
     /// `None` includes every tool.
     pub include: Option<Vec<Glob>>,
     pub exclude: Vec<Glob>,
+    /// The fixed label of a host's `gateway wrap` entry.
+    pub label: Option<String>,
     /// The values as the file has them, before variables are expanded.
     pub written: Vec<Written>,
 }
@@ -106,8 +108,21 @@ impl ServerEntry {
             secrets: Secrets::default(),
             include: None,
             exclude: Vec::new(),
+            label: None,
             written: Vec::new(),
         }
+    }
+
+    pub fn launch(&self) -> Option<&Launch> {
+        match &self.endpoint {
+            Some(Endpoint::Stdio(launch)) => Some(launch),
+            _ => None,
+        }
+    }
+
+    pub(super) fn switch_off(&mut self) {
+        self.enabled = false;
+        self.skipped = Some("it is disabled".into());
     }
 
     /// Takes the tool's name in the server's own spelling.

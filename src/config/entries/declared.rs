@@ -1,0 +1,252 @@
+//! One entry as written, in terms that no longer depend on its host.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::{Group, command, keys};
+use crate::config::format::Format;
+use crate::config::tree::{Member, Node, Reader, Value};
+use crate::config::{Document, Finding, ServerEntry, Syntax, Template, hosts};
+use crate::era::Revision;
+use crate::policy::Glob;
+
+/// Where the host is unknown, a larger `timeout` is taken for milliseconds. Cline stops here.
+const MOST_SECONDS: f64 = 3600.0;
+/// Keeps deadlines far from the end of the clock.
+const LONGEST: Duration = Duration::from_hours(24 * 365);
+
+pub struct Declared<'a> {
+    /// Everything but the endpoint and the secrets, which need variables.
+    pub settings: ServerEntry,
+    pub member: &'a Member,
+    /// The keys that lead to the table which holds this entry.
+    pub group: Vec<&'a str>,
+    pub project: Option<PathBuf>,
+    /// The host ignores it, for a later entry of the same name.
+    pub shadowed: bool,
+    /// The entry has an error.
+    pub faulty: bool,
+    /// The program and its arguments.
+    pub command: Vec<Template>,
+    pub env: Vec<(String, Template)>,
+    pub env_vars: Vec<String>,
+    pub env_file: Option<Template>,
+    pub inherit_env: bool,
+    pub cwd: Option<Template>,
+    pub url: Option<Template>,
+    pub headers: Vec<(String, Template)>,
+    pub sse: bool,
+    pub client_id: Option<Template>,
+    pub client_secret: Option<Template>,
+    pub scopes: Option<Vec<String>>,
+    pub callback_port: Option<u16>,
+}
+
+impl<'a> Declared<'a> {
+    pub(super) fn read(
+        document: &Document,
+        group: &Group<'a>,
+        member: &'a Member,
+        findings: &mut Vec<Finding>,
+    ) -> Self {
+        let settings =
+            ServerEntry { location: member.key_location(), ..ServerEntry::new(&member.key, None) };
+        let mut entry = Self {
+            settings,
+            member,
+            group: group.path.clone(),
+            project: group.project.map(|project| PathBuf::from(&project.key)),
+            shadowed: false,
+            faulty: false,
+            command: Vec::new(),
+            env: Vec::new(),
+            env_vars: Vec::new(),
+            env_file: None,
+            inherit_env: false,
+            cwd: None,
+            url: None,
+            headers: Vec::new(),
+            sse: false,
+            client_id: None,
+            client_secret: None,
+            scopes: None,
+            callback_port: None,
+        };
+        let mut own = Vec::new();
+        keys::check(&member.node, &mut own, findings);
+        let node = flattened(&member.node);
+        if let Some(mut table) = Reader::open(&node, "a server entry", &mut own) {
+            entry.read_launch(&mut table, document);
+            entry.read_remote(&mut table, document.syntax());
+            entry.read_tools(&mut table);
+            entry.read_behaviour(&mut table, document);
+            entry.check_shape(&mut table, document);
+        }
+        if let Some(fault) = own.iter().find(|finding| finding.is_error()) {
+            entry.settings.skipped = Some(fault.without_folders());
+            entry.faulty = true;
+        }
+        findings.extend(own.into_iter().map(|finding| finding.server(&member.key)));
+        entry
+    }
+
+    fn read_launch(&mut self, table: &mut Reader, document: &Document) {
+        let syntax = document.syntax();
+        let has_args = table.get("args").is_some_and(|args| !args.one_or_many().is_empty());
+        let read = |node: &Node| command::read(node, has_args, syntax, &document.folder);
+        self.command = table.read("command", read).unwrap_or_default();
+        let args = table.read("args", |node| command::words(node, syntax)).unwrap_or_default();
+        if !self.command.is_empty() {
+            self.command.extend(args);
+        }
+        for key in ["env", "environment"] {
+            self.env.extend(table.read(key, |node| pairs(node, syntax)).unwrap_or_default());
+        }
+        let names = table.read("env_vars", |node| {
+            let name = |item: &Node| item.get("name").unwrap_or(item).string().map(str::to_owned);
+            let names: Result<_, _> = node.one_or_many().iter().map(name).collect();
+            names.map_err(|_| "must be a list of variable names".to_owned())
+        });
+        self.env_vars = names.unwrap_or_default();
+        self.env_file = first(table, &["env_file", "envFile"], syntax);
+        self.inherit_env = table.read("inherit_env", Node::boolean).unwrap_or_default();
+        self.cwd = first(table, &["cwd"], syntax).filter(|cwd| !cwd.written.is_empty());
+    }
+
+    fn read_tools(&mut self, table: &mut Reader) {
+        let globs =
+            |node: &Node| Ok(node.strings()?.into_iter().map(Glob::new).collect::<Vec<_>>());
+        // A list under `tools` is Copilot's allow-list. A table there is Codex's, and means more.
+        let listed = table.get("tools").filter(|tools| tools.strings().is_ok()).map(|_| &"tools");
+        for key in keys::ALLOW_LISTS.iter().chain(listed) {
+            let Some(allowed) = table.read(key, globs) else { continue };
+            if self.settings.include.replace(allowed).is_some() {
+                let message = format!("`{key}` is this entry's second list of allowed tools");
+                table.findings.push(self.error("duplicate-key", message).hint("join the two"));
+            }
+        }
+        for key in keys::DENY_LISTS {
+            self.settings.exclude.extend(table.read(key, globs).unwrap_or_default());
+        }
+        let own_spelling = ["mcp__".to_owned(), format!("{}/", self.settings.name)];
+        let mut patterns = self.settings.include.iter().flatten().chain(&self.settings.exclude);
+        let prefixed =
+            |glob: &&Glob| own_spelling.iter().any(|start| glob.to_string().starts_with(start));
+        if let Some(pattern) = patterns.find(prefixed) {
+            let message = format!("`{pattern}` is unlikely to match one of this server's tools");
+            let hint = "an entry's lists take the tool's own name, without the server's";
+            let finding = Finding::warning("prefixed-tool", message).hint(hint);
+            table.findings.push(finding.at(self.settings.location.clone()));
+        }
+    }
+
+    fn read_behaviour(&mut self, table: &mut Reader, document: &Document) {
+        let settings = &mut self.settings;
+        let switched_off = table.read("disabled", Node::boolean) == Some(true);
+        if table.read("enabled", Node::boolean) == Some(false) || switched_off {
+            settings.switch_off();
+        }
+        settings.prefix = table.read("prefix", Node::string).map(str::to_owned);
+        settings.lazy = table.read("lazy", Node::boolean).unwrap_or_default();
+        let mut protocols = vec![
+            ("auto", None),
+            ("legacy", Some(Revision::LATEST_LEGACY)),
+            ("modern", Some(Revision::LATEST)),
+        ];
+        protocols.extend(Revision::ALL.map(|revision| (revision.as_str(), Some(revision))));
+        settings.protocol = table.read("protocol", |node| node.choice(&protocols)).flatten();
+
+        let (second, millisecond) = (Some(Duration::from_secs(1)), Some(Duration::from_millis(1)));
+        let hosts_unit = match document.format {
+            Format::Toml => second,
+            Format::Json => document.host.and_then(|host| host.timeout_unit),
+        };
+        for (key, unit) in [
+            ("startup_timeout_ms", millisecond),
+            ("startup_timeout_sec", second),
+            ("startup_timeout", second),
+            ("tool_timeout_sec", second),
+            ("timeout", hosts_unit),
+            ("idle_timeout", second),
+        ] {
+            let Some(limit) = table.read(key, |node| timeout(node, unit)) else { continue };
+            // opencode's `timeout` is the time to list the tools.
+            let lists = key == "timeout" && document.is_of(&hosts::OPENCODE);
+            match key {
+                "idle_timeout" => settings.idle_timeout = limit.unwrap_or(LONGEST),
+                _ if lists || key.starts_with("startup") => settings.startup_timeout = limit,
+                _ => settings.timeout = limit,
+            }
+        }
+    }
+
+    fn check_shape(&mut self, table: &mut Reader, document: &Document) {
+        let problem = match (self.command.is_empty(), self.url.is_none()) {
+            _ if self.settings.name.is_empty() => "a server needs a name",
+            (false, false) => "a server has either `command` or `url`, not both",
+            (true, true) if table.failed() || !self.settings.enabled => return,
+            (true, true) if document.is_of(&hosts::ZED) || document.is_of(&hosts::OPENCODE) => {
+                self.settings.skipped = Some("the host provides this server itself".into());
+                return;
+            }
+            (true, true) => "a server needs `command` or `url`",
+            _ => return,
+        };
+        table.findings.push(self.error("bad-entry", problem));
+    }
+
+    fn error(&self, rule: &'static str, message: impl Into<String>) -> Finding {
+        Finding::error(rule, message).at(self.settings.location.clone())
+    }
+}
+
+/// The entry without its nulls, and with the keys that Zed and Cline nest brought up to the top.
+fn flattened(entry: &Node) -> Node {
+    let mut flat = entry.clone();
+    if let Value::Table(members) = &mut flat.value {
+        for nest in ["command", "transport"] {
+            let Some(inner) = entry.get(nest).and_then(|nest| nest.table().ok()) else { continue };
+            members.retain(|member| member.key != nest);
+            members.extend(inner.iter().cloned().map(|mut member| {
+                if member.key == "path" {
+                    member.key = "command".into();
+                }
+                member
+            }));
+        }
+        members.retain(|member| !member.node.is_null());
+    }
+    flat
+}
+
+/// The value of the first of `keys` that the table has.
+pub(super) fn first(table: &mut Reader, keys: &[&str], syntax: Syntax) -> Option<Template> {
+    let template = |node: &Node| Ok(Template::parse(node.string()?, syntax, node.location()));
+    keys.iter().find_map(|key| table.read(key, template))
+}
+
+/// Names with their values. A null value, which VS Code allows, sets nothing.
+pub(super) fn pairs(node: &Node, syntax: Syntax) -> Result<Vec<(String, Template)>, String> {
+    let pair = |Member { key, node, .. }: &Member| {
+        if key.is_empty() || key.contains(['=', '\0']) {
+            return Err("has a name that is empty or holds `=`".to_owned());
+        }
+        let text = node.scalar().map_err(|why| format!("has `{key}`, which {why}"))?;
+        Ok((key.clone(), Template::parse(text, syntax, node.location())))
+    };
+    node.table()?.iter().filter(|member| !member.node.is_null()).map(pair).collect()
+}
+
+/// A time with its unit, or a number of `unit`s. Zero and `false` mean no limit.
+fn timeout(node: &Node, unit: Option<Duration>) -> Result<Option<Duration>, String> {
+    let limit = match node.scalar().ok().and_then(|text| text.parse::<f64>().ok()) {
+        Some(number) => {
+            let guess = if number > MOST_SECONDS { 0.001 } else { 1.0 };
+            Duration::try_from_secs_f64(number * unit.map_or(guess, |unit| unit.as_secs_f64()))
+                .map_err(|_| "must be a time, 0 or more")?
+        }
+        None if node.boolean() == Ok(false) => Duration::ZERO,
+        None => node.duration()?,
+    };
+    Ok(Some(limit.min(LONGEST)).filter(|limit| !limit.is_zero()))
+}

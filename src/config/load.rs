@@ -1,0 +1,220 @@
+//! Puts a [`Config`] together from a file, from `wrap`'s options, or from nothing.
+//!
+//! It fails closed. A fault in a server's entry costs that server. A fault anywhere else breaks
+//! the policy, since the setting that was lost may have been a cap.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::files::{Files, unreadable};
+use super::hosts::Host;
+use super::layers::{Layer, Layers};
+use super::sections::Sections;
+use super::watch::Fingerprint;
+use super::{
+    Config, Document, Environment, Finding, LoadError, ServerEntry, WrapOptions, entries,
+    root_keys, tables,
+};
+use crate::policy::Policy;
+
+pub fn load(path: &Path) -> Result<Config, LoadError> {
+    load_as(path, None)
+}
+
+/// Like [`load`], with the host to assume for a JSON file that does not show its own.
+pub fn load_as(path: &Path, host: Option<&'static Host>) -> Result<Config, LoadError> {
+    Origin::File(path.to_owned(), host).load(Environment::current(), Files::default())
+}
+
+pub fn for_wrap(options: WrapOptions) -> Result<Config, LoadError> {
+    Origin::Wrap(options).load(Environment::current(), Files::default())
+}
+
+pub fn without_file() -> Result<Config, LoadError> {
+    Origin::Nothing.load(Environment::current(), Files::default())
+}
+
+/// What a config was made from, so that it can be made again after an edit.
+#[derive(Debug, Clone)]
+pub enum Origin {
+    File(PathBuf, Option<&'static Host>),
+    Wrap(WrapOptions),
+    Nothing,
+}
+
+impl Origin {
+    /// Files that `files` already holds are not read again.
+    pub fn load(self, environment: Environment, files: Files) -> Result<Config, LoadError> {
+        let mut loader = Loader {
+            environment,
+            files,
+            findings: Vec::new(),
+            sections: Sections::default(),
+            applied: HashSet::new(),
+            fingerprint: Fingerprint::default(),
+        };
+        let (servers, policy) = match &self {
+            Self::File(path, host) => loader.read_file(path, *host)?,
+            Self::Wrap(options) => loader.read_wrap(options)?,
+            Self::Nothing => Default::default(),
+        };
+        loader.finish(self, servers, policy)
+    }
+}
+
+struct Loader {
+    environment: Environment,
+    files: Files,
+    findings: Vec<Finding>,
+    sections: Sections,
+    /// Files whose settings are in `sections`. Many wrapped entries share one policy file.
+    applied: HashSet<PathBuf>,
+    fingerprint: Fingerprint,
+}
+
+type Loaded = Result<(Vec<ServerEntry>, Policy), LoadError>;
+
+impl Loader {
+    fn read_file(&mut self, path: &Path, host: Option<&'static Host>) -> Loaded {
+        let source = self.files.read(path).map_err(|why| unreadable(path, &why))?;
+        let document = Document::parse(source, host, &self.environment)?;
+        let governs = root_keys::governs(&document.root);
+        root_keys::check(&document.root, governs && document.host.is_none(), &mut self.findings);
+
+        let mut layers = Layers::new(&self.environment, &mut self.files, &mut self.findings);
+        layers.add(&document.root, &document.folder);
+        let layers = layers.list;
+        let shared = self.apply(&layers);
+
+        let declared = entries::declared(&document, &self.environment, &mut self.findings);
+        if declared.is_empty() && !governs {
+            let message = format!("{} names no servers", path.display());
+            let hint = "they go under [mcp_servers.NAME], or \"mcpServers\" in JSON";
+            let start = document.source.locate(0..0);
+            self.findings.push(Finding::note("no-servers", message).hint(hint).at(start));
+        }
+        let mut servers = Vec::new();
+        let mut parts = Vec::new();
+        let mut any_wrapped = false;
+        for entry in &declared {
+            let (mut server, wrap) =
+                entry.resolve(&document, &self.environment, &mut self.findings);
+            if server.skipped.is_none() {
+                let part = match wrap {
+                    None => Ok(shared.clone()),
+                    Some(options) => {
+                        any_wrapped = true;
+                        self.read_unwrapped(&options, &server, &layers)
+                    }
+                };
+                match part {
+                    Ok(policy) => parts.push((server.name.clone(), policy)),
+                    Err(error) => {
+                        server.skipped = Some(error.finding.message.clone());
+                        let finding = error.finding.server(&server.name);
+                        self.findings.push(finding.at(server.location.clone()));
+                    }
+                }
+            }
+            servers.push(server);
+        }
+        Ok((servers, if any_wrapped { Policy::per_server(parts) } else { shared }))
+    }
+
+    /// The policy of a host's `gateway wrap` entry, whose rules know it by its `--name`.
+    fn read_unwrapped(
+        &mut self,
+        options: &WrapOptions,
+        server: &ServerEntry,
+        shared: &[Layer],
+    ) -> Result<Policy, LoadError> {
+        let mut layers: Vec<Layer> = options.page_out_layer()?.into_iter().collect();
+        layers.extend_from_slice(shared);
+        layers.extend(self.wrap_layers(options, server)?);
+        self.fingerprint.add_text(&server.name);
+        // The file's own rules name the entry, and must go on matching it.
+        let renamed = options.name() != server.name;
+        if renamed && shared.iter().any(|layer| root_keys::governs(&layer.root)) {
+            let message = "an entry's --name must be its name in a file that has its own policy";
+            return Err(Finding::error("bad-entry", message).into());
+        }
+        Ok(self.apply(&layers).seeing_server_as(options.name()))
+    }
+
+    fn read_wrap(&mut self, options: &WrapOptions) -> Loaded {
+        let server = options.server(&self.environment)?;
+        let layers = self.wrap_layers(options, &server)?;
+        let policy = self.apply(&layers);
+        if let Some(threshold) = options.threshold()? {
+            self.sections.results.page_out_above = threshold;
+        }
+        Ok((vec![server], policy))
+    }
+
+    fn wrap_layers(
+        &mut self,
+        options: &WrapOptions,
+        server: &ServerEntry,
+    ) -> Result<Vec<Layer>, LoadError> {
+        let base = server.launch().and_then(|launch| launch.cwd.clone()).unwrap_or_default();
+        let named_at = Some(server.location.clone()).filter(|location| location.line > 0);
+        let mut layers = Layers::new(&self.environment, &mut self.files, &mut self.findings);
+        for path in &options.policy {
+            layers.add_file(&base, path, named_at.clone());
+        }
+        let mut layers = layers.list;
+        layers.extend(options.money_layer(&layers, server)?);
+        Ok(layers)
+    }
+
+    fn apply(&mut self, layers: &[Layer]) -> Policy {
+        for layer in layers {
+            self.fingerprint.add_settings(&layer.root);
+            let file = layer.root.location().file;
+            if layer.folder.as_os_str().is_empty() || self.applied.insert(file) {
+                self.sections.apply(layer, &self.environment, &mut self.findings);
+            }
+        }
+        let roots: Vec<_> = layers.iter().map(|layer| &layer.root).collect();
+        tables::read(&roots, &mut self.findings)
+    }
+
+    fn finish(
+        mut self,
+        origin: Origin,
+        servers: Vec<ServerEntry>,
+        policy: Policy,
+    ) -> Result<Config, LoadError> {
+        let mut said = HashSet::new();
+        self.findings.retain(|finding| said.insert((finding.server.clone(), finding.to_string())));
+        let policy = match self.findings.iter().find(|finding| finding.breaks_policy()) {
+            Some(fault) => Policy::broken(None, fault.without_folders()),
+            None => policy,
+        };
+        let Sections { state_dir, results, ledger, catalog, limits, principals } = self.sections;
+        let state_dir = (self.environment.forced_state_dir.clone())
+            .or(state_dir)
+            .or_else(|| self.environment.default_state_dir.clone())
+            .ok_or_else(|| {
+                Finding::error("no-state-dir", "there is no home folder to keep the state in")
+                    .hint("set GATEWAY_STATE_DIR")
+            })?;
+        Ok(Config {
+            path: if let Origin::File(path, _) = &origin { Some(path.clone()) } else { None },
+            servers,
+            policy: Arc::new(policy),
+            results,
+            ledger,
+            catalog,
+            limits,
+            principals,
+            state_dir,
+            findings: self.findings,
+            origin,
+            environment: self.environment,
+            files: self.files,
+            fingerprint: self.fingerprint,
+        })
+    }
+}

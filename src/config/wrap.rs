@@ -1,0 +1,138 @@
+//! `gateway wrap`'s options, as a server entry and as the policy file that they stand for.
+
+use std::path::PathBuf;
+
+use serde_json::{Value, json};
+
+use super::layers::Layer;
+use super::sections::parse_threshold;
+use super::tree::{Node, closest, parse_json};
+use super::{
+    Endpoint, Environment, Finding, Launch, LoadError, Secrets, ServerEntry, Source, secrets,
+};
+use crate::policy::{Amount, Keyword, Window};
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct WrapOptions {
+    pub name: Option<String>,
+    pub price: Option<String>,
+    pub budget: Option<String>,
+    pub policy: Vec<PathBuf>,
+    pub page_out_above: Option<String>,
+    pub command: Vec<String>,
+}
+
+impl WrapOptions {
+    pub(super) fn name(&self) -> &str {
+        self.name.as_deref().unwrap_or("server")
+    }
+
+    pub(super) fn server(&self, environment: &Environment) -> Result<ServerEntry, LoadError> {
+        let Some((program, args)) = self.command.split_first() else {
+            return Err(unusable("there is no command to wrap", "put it after --"));
+        };
+        if self.name().is_empty() {
+            return Err(unusable("--name is empty", "give the server a name, as in --name search"));
+        }
+        let launch = Launch {
+            program: program.clone(),
+            args: args.to_vec(),
+            inherit_env: true,
+            ..Launch::default()
+        };
+        let mut values = secrets::in_arguments(args);
+        values.extend(secrets::in_named(environment.variables()));
+        Ok(ServerEntry {
+            prefix: Some(String::new()),
+            startup_timeout: None,
+            timeout: None,
+            secrets: Secrets::new(values),
+            ..ServerEntry::new(self.name(), Some(Endpoint::Stdio(launch)))
+        })
+    }
+
+    /// `--page-out-above`, if it was given.
+    pub(super) fn threshold(&self) -> Result<Option<Option<u64>>, LoadError> {
+        let parsed = self.page_out_above.as_deref().map(parse_threshold).transpose();
+        parsed.map_err(|why| Finding::error("bad-value", format!("--page-out-above {why}")).into())
+    }
+
+    /// The threshold as a rule, for a server that shares the gateway with others.
+    pub(super) fn page_out_layer(&self) -> Result<Option<Layer>, LoadError> {
+        let Some(threshold) = self.threshold()? else { return Ok(None) };
+        let threshold = threshold.map_or(json!(false), Value::from);
+        layer(&json!({"rules": [{"tools": "*", "page_out_above": threshold}]})).map(Some)
+    }
+
+    /// `--price` and `--budget`, and the state folder that a host's entry sets for itself.
+    pub(super) fn money_layer(
+        &self,
+        policies: &[Layer],
+        server: &ServerEntry,
+    ) -> Result<Option<Layer>, LoadError> {
+        let mut file = serde_json::Map::new();
+        if let Some(folder) = server.launch().and_then(|launch| launch.env.get("GATEWAY_STATE_DIR"))
+        {
+            file.insert("state_dir".into(), folder.replace("${", "$${").into());
+        }
+        if let Some(price) = &self.price {
+            let price = amount("--price", price, "--price 0.01")?;
+            file.insert("rules".into(), json!([{"tools": "*", "price": price}]));
+        }
+        if let Some(budget) = &self.budget {
+            let (limit, window) = parse_budget(budget)?;
+            let Some(name) = &self.name else {
+                let hint = "the name identifies the counter, so each server needs its own";
+                return Err(unusable("--budget needs --name", hint));
+            };
+            let unread_policy = policies.len() < self.policy.len();
+            if self.price.is_none() && !unread_policy && !policies.iter().any(sets_a_price) {
+                let hint = "add --price, or a --policy file whose rules have prices";
+                return Err(unusable("--budget needs a price, or nothing would count", hint));
+            }
+            let name = format!("wrap:{name}");
+            file.insert(
+                "budgets".into(),
+                json!([{"name": name, "limit": limit, "window": window}]),
+            );
+        }
+        (!file.is_empty()).then(|| layer(&file.into())).transpose()
+    }
+}
+
+fn parse_budget(budget: &str) -> Result<(Amount, Window), LoadError> {
+    let Some((limit, window)) = budget.split_once('/') else {
+        return Err(unusable("--budget needs a limit and a window", "write it as --budget 5/day"));
+    };
+    let limit = amount("--budget", limit, "--budget 5/day")?;
+    let window = window.trim().to_lowercase();
+    let Some(window) = Window::parse(&window) else {
+        let known: Vec<&str> = Window::ALL.iter().map(|(word, _)| *word).collect();
+        let hint = match closest(&window, &known) {
+            Some(meant) => format!("did you mean `{meant}`?"),
+            None => format!("the windows are {}", known.join(", ")),
+        };
+        return Err(unusable(&format!("--budget has an unknown window, `{window}`"), &hint));
+    };
+    Ok((limit, window))
+}
+
+fn amount(flag: &str, text: &str, example: &str) -> Result<Amount, LoadError> {
+    text.trim().parse().map_err(|error| {
+        unusable(&format!("{flag} cannot be `{text}`: {error}"), &format!("write it as {example}"))
+    })
+}
+
+fn sets_a_price(layer: &Layer) -> bool {
+    let rules = layer.root.get("rules").map(Node::one_or_many).unwrap_or_default();
+    rules.iter().any(|rule| rule.get("price").is_some())
+}
+
+fn layer(file: &Value) -> Result<Layer, LoadError> {
+    let root = parse_json(&Source::new("gateway wrap", file.to_string()))?;
+    Ok(Layer { root, folder: PathBuf::new() })
+}
+
+fn unusable(message: &str, hint: &str) -> LoadError {
+    Finding::error("bad-value", message).hint(hint).into()
+}
