@@ -36,6 +36,11 @@ impl Revision {
         Self::ALL.into_iter().find(|revision| revision.as_str() == text)
     }
 
+    /// The names of all revisions, newest first.
+    pub fn supported() -> Vec<&'static str> {
+        Self::ALL.into_iter().rev().map(Self::as_str).collect()
+    }
+
     pub fn as_str(self) -> &'static str {
         match self {
             Self::V2024_11_05 => "2024-11-05",

@@ -1,5 +1,13 @@
 //! What differs between operating systems. Knows nothing of MCP.
 
+pub mod environment;
 pub mod files;
+pub mod process;
 pub mod random;
+pub mod signals;
+pub mod stdio;
 pub mod terminal;
+
+#[cfg_attr(unix, path = "unix.rs")]
+#[cfg_attr(windows, path = "windows.rs")]
+mod system;

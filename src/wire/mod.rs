@@ -1,4 +1,15 @@
 //! JSON-RPC as bytes: framing, peeking and splicing. Knows nothing of policy or processes.
 
+mod error;
 pub mod json;
+mod lines;
+mod link;
+mod message;
+mod outbox;
 mod scan;
+
+pub use error::RpcError;
+pub use lines::{Line, LineReader};
+pub use link::{Cancellation, HostLink, Unanswered};
+pub use message::{Kind, Malformed, Message, id_key};
+pub use outbox::Outbox;

@@ -1,0 +1,95 @@
+//! What a host says about itself: once in `initialize`, or on every modern request.
+
+use serde_json::json;
+
+use super::{Era, GATEWAY_INFO, Revision, key};
+use crate::wire::json::{self, Object};
+use crate::wire::{Message, RpcError};
+
+#[derive(Debug, Clone)]
+pub struct Profile {
+    pub revision: Revision,
+    /// Raw, and always an object.
+    pub capabilities: String,
+    /// Raw.
+    pub client_info: String,
+    /// The least severe log messages that the host wants, if it said.
+    pub log_level: Option<LogLevel>,
+    /// A legacy host's own handshake, which legacy servers get as it is.
+    pub(super) initialize: Option<Message>,
+}
+
+impl Profile {
+    /// A legacy host with the given raw capabilities: the gateway's own commands.
+    pub fn own(capabilities: &str) -> Self {
+        Self {
+            revision: Revision::LATEST_LEGACY,
+            capabilities: capabilities.to_owned(),
+            client_info: GATEWAY_INFO.to_owned(),
+            log_level: None,
+            initialize: None,
+        }
+    }
+
+    /// A revision that we do not know is answered with our latest, as the handshake prescribes.
+    pub fn of_initialize(request: &Message) -> Self {
+        let params = request.body();
+        let asked = params.string("protocolVersion").and_then(|version| Revision::parse(&version));
+        Self {
+            revision: asked.unwrap_or(Revision::LATEST_LEGACY).min(Revision::LATEST_LEGACY),
+            capabilities: Object::or_empty(params.get("capabilities")).text().to_owned(),
+            client_info: params.get("clientInfo").unwrap_or(GATEWAY_INFO).to_owned(),
+            log_level: None,
+            initialize: Some(request.clone()),
+        }
+    }
+
+    /// Reads a request's `_meta`. `None` means that it is not a modern request.
+    pub fn of_request(meta: &Object) -> Option<Result<Self, RpcError>> {
+        meta.get(key::VERSION).or(meta.get(key::CAPABILITIES))?;
+        Some(Self::of_modern(meta))
+    }
+
+    fn of_modern(meta: &Object) -> Result<Self, RpcError> {
+        let missing = |key| RpcError::invalid_params(format!("`_meta` lacks a valid `{key}`"));
+        let version = meta.string(key::VERSION).ok_or_else(|| missing(key::VERSION))?;
+        let revision = Revision::parse(&version).filter(|revision| revision.era() == Era::Modern).ok_or_else(|| {
+            RpcError::new(RpcError::UNSUPPORTED_VERSION, "Unsupported protocol version")
+                .with_data(json!({ "supported": Revision::supported(), "requested": version }))
+        })?;
+        let capabilities = meta.object(key::CAPABILITIES).ok_or_else(|| missing(key::CAPABILITIES))?;
+        let log_level = meta.get(key::LOG_LEVEL).map(|level| LogLevel::parse(level).ok_or_else(|| missing(key::LOG_LEVEL)));
+        Ok(Self {
+            revision,
+            capabilities: capabilities.text().to_owned(),
+            client_info: meta.get(key::CLIENT_INFO).unwrap_or(GATEWAY_INFO).to_owned(),
+            log_level: log_level.transpose()?,
+            initialize: None,
+        })
+    }
+
+    pub fn era(&self) -> Era {
+        self.revision.era()
+    }
+
+    pub fn capabilities(&self) -> Object<'_> {
+        Object::or_empty(Some(&self.capabilities))
+    }
+}
+
+/// Ordered from the least severe.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct LogLevel(usize);
+
+impl LogLevel {
+    const NAMES: [&str; 8] = ["debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"];
+
+    pub fn parse(raw: &str) -> Option<Self> {
+        let name = json::string(raw)?;
+        Self::NAMES.iter().position(|known| *known == name).map(Self)
+    }
+
+    pub fn to_raw(self) -> String {
+        json::quote(Self::NAMES[self.0])
+    }
+}

@@ -1,0 +1,63 @@
+//! A reply, as a host of any revision must get it. One that already fits stays as it is.
+
+use super::{Era, Revision, content, key};
+use crate::wire::json::Object;
+use crate::wire::{Kind, Message, RpcError};
+
+/// `source` is the revision that `reply` was written in, and `server_info` is raw.
+pub fn for_host(host: Revision, source: Revision, method: &str, reply: Message, server_info: &str) -> Message {
+    if host == source {
+        return reply;
+    }
+    if reply.kind() == Kind::Error {
+        return error_for_host(host.era(), source.era(), method, reply);
+    }
+    let reply = match (host.era(), source.era()) {
+        (Era::Modern, Era::Legacy) => with_modern_members(method, &reply, server_info),
+        (Era::Legacy, Era::Modern) => without_modern_members(&reply),
+        _ => reply,
+    };
+    match content::for_host(host, method, &reply.body()) {
+        Some(result) => reply.with_body(&result),
+        None => reply,
+    }
+}
+
+fn with_modern_members(method: &str, reply: &Message, server_info: &str) -> Message {
+    let result = reply.body();
+    let meta = result.meta().with(key::SERVER_INFO, server_info);
+    let mut changes = vec![("resultType", Some(r#""complete""#)), ("_meta", Some(meta.as_str()))];
+    if method.ends_with("/list") || matches!(method, "resources/read" | "server/discover") {
+        changes.push(("ttlMs", result.get("ttlMs").or(Some("0"))));
+        changes.push(("cacheScope", result.get("cacheScope").or(Some(r#""private""#))));
+    }
+    reply.with_body(&result.edit(&changes))
+}
+
+/// Older clients check some results strictly, so the newer members must go.
+fn without_modern_members(reply: &Message) -> Message {
+    let result = reply.body().edit(&[("resultType", None), ("ttlMs", None), ("cacheScope", None)]);
+    reply.with_body(&Object::or_empty(Some(&result)).edit_meta(&[(key::SERVER_INFO, None)]))
+}
+
+fn error_for_host(host: Era, source: Era, method: &str, reply: Message) -> Message {
+    let names_a_resource = || method == "resources/read" && reply.body().object("data").is_some_and(|data| data.get("uri").is_some());
+    let code = match (host, source, reply.error_code()) {
+        (Era::Modern, Era::Legacy, Some(RpcError::RESOURCE_NOT_FOUND)) => RpcError::INVALID_PARAMS,
+        (Era::Modern, Era::Legacy, Some(RpcError::URL_ELICITATION_REQUIRED)) => RpcError::INTERNAL,
+        (Era::Legacy, Era::Modern, Some(RpcError::INVALID_PARAMS)) if names_a_resource() => RpcError::RESOURCE_NOT_FOUND,
+        (Era::Legacy, Era::Modern, Some(RpcError::MISSING_CAPABILITY)) => RpcError::INVALID_REQUEST,
+        (Era::Legacy, Era::Modern, Some(RpcError::HEADER_MISMATCH | RpcError::UNSUPPORTED_VERSION)) => RpcError::INTERNAL,
+        _ => return reply,
+    };
+    reply.edit(&[("code", Some(&code.to_string()))])
+}
+
+/// Whether the error is one that the protocol raises before a request is carried out.
+pub fn was_not_executed(source: Revision, reply: &Message) -> bool {
+    match (source.era(), reply.error_code()) {
+        (Era::Modern, Some(code)) => (RpcError::UNSUPPORTED_VERSION..=RpcError::HEADER_MISMATCH).contains(&code),
+        (Era::Legacy, Some(code)) => code == RpcError::URL_ELICITATION_REQUIRED,
+        (_, None) => false,
+    }
+}

@@ -1,0 +1,65 @@
+//! A child process together with everything that it starts.
+
+use std::io;
+use std::process::{ExitStatus, Stdio};
+
+use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
+
+use super::system::{self, Group};
+
+/// Dropping it kills the whole tree.
+pub struct ProcessTree {
+    child: Child,
+    group: Group,
+}
+
+pub struct Pipes {
+    pub stdin: ChildStdin,
+    pub stdout: ChildStdout,
+    pub stderr: ChildStderr,
+}
+
+impl ProcessTree {
+    /// Call this on a thread of the runtime, never from `spawn_blocking`: on Linux the child is
+    /// killed when the thread that started it ends.
+    pub fn spawn(mut command: Command) -> io::Result<(Self, Pipes)> {
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
+        system::prepare(&mut command);
+        let mut child = command.spawn()?;
+        let group = Group::of(&child)?;
+        let (Some(stdin), Some(stdout), Some(stderr)) = (child.stdin.take(), child.stdout.take(), child.stderr.take()) else {
+            return Err(io::Error::other("the process has no pipes"));
+        };
+        Ok((Self { child, group }, Pipes { stdin, stdout, stderr }))
+    }
+
+    /// Waits for the first process to end. Safe to cancel.
+    pub async fn exited(&mut self) -> io::Result<ExitStatus> {
+        self.child.wait().await
+    }
+
+    /// Notes who belongs to the tree now, while even those that left its group can be traced.
+    pub fn take_census(&mut self) {
+        self.group.take_census();
+    }
+
+    /// Whether any process of the tree is left.
+    pub fn is_alive(&mut self) -> bool {
+        matches!(self.child.try_wait(), Ok(None)) || self.group.is_alive()
+    }
+
+    /// Asks every process to end, where the system has a way to ask.
+    pub fn terminate(&mut self) {
+        self.group.terminate();
+    }
+
+    pub fn kill(&mut self) {
+        self.group.kill();
+    }
+}
+
+impl Drop for ProcessTree {
+    fn drop(&mut self) {
+        self.kill();
+    }
+}

@@ -1,0 +1,75 @@
+//! Windows: job objects and console events.
+
+use std::io;
+
+use tokio::process::{Child, Command};
+use tokio::signal::windows::{CtrlC, CtrlClose, ctrl_c, ctrl_close};
+use win32job::{ExtendedLimitInfo, Job};
+
+use super::signals::Stop;
+use super::stdio::{Input, Output};
+
+pub fn prepare(command: &mut Command) {
+    const CREATE_NO_WINDOW: u32 = 0x0800_0000;
+    command.creation_flags(CREATE_NO_WINDOW);
+}
+
+/// A job whose processes are killed when its handle closes, as it does however we die.
+pub struct Group(Option<Job>);
+
+impl Group {
+    pub fn of(child: &Child) -> io::Result<Self> {
+        let handle = child.raw_handle().ok_or_else(|| io::Error::other("the process has no handle"))?;
+        let mut limits = ExtendedLimitInfo::new();
+        limits.limit_kill_on_job_close();
+        let job = Job::create_with_limit_info(&limits).map_err(io::Error::other)?;
+        job.assign_process(handle as isize).map_err(io::Error::other)?;
+        Ok(Self(Some(job)))
+    }
+
+    /// No process can leave the job, so there is nothing to note.
+    pub fn take_census(&mut self) {}
+
+    pub fn is_alive(&mut self) -> bool {
+        self.0.as_ref().is_some_and(|job| job.query_process_id_list().is_ok_and(|ids| !ids.is_empty()))
+    }
+
+    /// Windows has no request to end other than closing stdin.
+    pub fn terminate(&mut self) {}
+
+    pub fn kill(&mut self) {
+        self.0 = None;
+    }
+}
+
+pub struct StreamModes;
+
+impl StreamModes {
+    pub fn save() -> Self {
+        Self
+    }
+}
+
+/// Inherited handles cannot be polled.
+pub fn polled_input() -> Option<Input> {
+    None
+}
+
+pub fn polled_output() -> Option<Output> {
+    None
+}
+
+pub struct Listeners(CtrlC, CtrlClose);
+
+impl Listeners {
+    pub fn new() -> io::Result<Self> {
+        Ok(Self(ctrl_c()?, ctrl_close()?))
+    }
+
+    pub async fn next(&mut self) -> Stop {
+        tokio::select! {
+            _ = self.0.recv() => Stop::Interrupt,
+            _ = self.1.recv() => Stop::Terminate,
+        }
+    }
+}

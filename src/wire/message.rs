@@ -1,0 +1,275 @@
+//! One JSON-RPC message, kept as the text that arrived, with the places of its members.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use bytes::Bytes;
+use bytestring::ByteString;
+
+use super::RpcError;
+use super::json::{self, Object};
+
+/// Valid JSON on one line. Cloning is cheap.
+#[derive(Debug, Clone)]
+pub struct Message {
+    text: ByteString,
+    kind: Kind,
+    /// Decoded; empty in a response.
+    method: ByteString,
+    id: Option<Range<usize>>,
+    /// `params`, `result` or `error`, according to the kind.
+    body: Option<Range<usize>>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    Request,
+    Notification,
+    Result,
+    Error,
+}
+
+/// Text that is not a usable message, with what could be told about it.
+#[derive(Debug, thiserror::Error)]
+#[error("{error}")]
+pub struct Malformed {
+    pub error: RpcError,
+    /// The raw id, if there is exactly one.
+    pub id: Option<String>,
+    /// It has an id and no method, so it was meant as a reply.
+    pub is_response: bool,
+}
+
+/// Larger messages are parsed on another thread, so that small ones keep flowing.
+const PARSE_IN_PLACE: usize = 4 << 20;
+
+impl Message {
+    /// Parses a message of any size without holding up the thread for long.
+    pub async fn read(bytes: Bytes) -> Result<Self, Malformed> {
+        if bytes.len() <= PARSE_IN_PLACE {
+            return Self::parse(bytes);
+        }
+        let parsed = tokio::task::spawn_blocking(|| Self::parse(bytes)).await;
+        parsed.unwrap_or_else(|_| Err(Malformed::anonymous(RpcError::internal("The gateway is stopping"))))
+    }
+
+    /// Bytes that are not UTF-8 become U+FFFD, as they do in the SDKs' own readers.
+    pub fn parse(bytes: Bytes) -> Result<Self, Malformed> {
+        let text = ByteString::try_from(bytes.clone())
+            .unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into_owned().into());
+        if let Err(error) = json::validate(&text) {
+            let error = RpcError::new(RpcError::PARSE, format!("Parse error: {error}"));
+            return Err(Malformed::new(error, &Object::or_empty(Some(&text))));
+        }
+        // Some readers end a line at a lone CR, and would find a second message inside this one.
+        // In valid JSON both characters are only white space.
+        if memchr::memchr2(b'\r', b'\n', text.as_bytes()).is_some() {
+            return Self::locate(text.replace(['\r', '\n'], " ").into());
+        }
+        Self::locate(text)
+    }
+
+    fn locate(text: ByteString) -> Result<Self, Malformed> {
+        let envelope = Object::or_empty(Some(&text));
+        let invalid = |why: &str| Malformed::new(RpcError::invalid_request(format!("Invalid request: {why}")), &envelope);
+        if let Some(key) = envelope.ambiguous_key(&["id", "method", "params", "result", "error"]) {
+            return Err(invalid(&format!("the key `{key}` must stand once, in lower case")));
+        }
+        let id = envelope.span("id");
+        let (kind, method, body) = match envelope.get("method").map(json::string) {
+            Some(None) => return Err(invalid("`method` must be a string")),
+            Some(Some(_)) if envelope.get("id").is_some_and(|id| !is_id(id)) => {
+                return Err(invalid("`id` must be a string or a number"));
+            }
+            Some(Some(method)) => {
+                let method = match method {
+                    Cow::Borrowed(method) => text.slice_ref(method),
+                    Cow::Owned(method) => method.into(),
+                };
+                (if id.is_some() { Kind::Request } else { Kind::Notification }, method, envelope.span("params"))
+            }
+            None if envelope.get("error").is_some_and(|error| error != "null") => {
+                (Kind::Error, ByteString::new(), envelope.span("error"))
+            }
+            None if envelope.get("result").is_some() => (Kind::Result, ByteString::new(), envelope.span("result")),
+            None => return Err(invalid("a message is an object with `method`, `result` or `error`")),
+        };
+        drop(envelope);
+        Ok(Self { text, kind, method, id, body })
+    }
+
+    /// A request whose id is set when it is sent.
+    pub fn request(method: &str, params: &str) -> Self {
+        Self::compose(Kind::Request, Some("0"), method, "params", params)
+    }
+
+    pub fn notification(method: &str, params: &str) -> Self {
+        Self::compose(Kind::Notification, None, method, "params", params)
+    }
+
+    /// A result whose id is set when it is sent.
+    pub fn result(result: &str) -> Self {
+        Self::compose(Kind::Result, Some("null"), "", "result", result)
+    }
+
+    /// An error whose id is set when it is sent, and is `null` until then.
+    pub fn error(error: &RpcError) -> Self {
+        Self::compose(Kind::Error, Some("null"), "", "error", &error.to_raw())
+    }
+
+    fn compose(kind: Kind, id: Option<&str>, method: &str, key: &str, body: &str) -> Self {
+        let mut text = String::with_capacity(method.len() + body.len() + 64);
+        text.push_str(r#"{"jsonrpc":"2.0""#);
+        let mut member = |key: &str, raw: &str| {
+            text.extend([",\"", key, "\":", raw]);
+            text.len() - raw.len()..text.len()
+        };
+        let id = id.map(|id| member("id", id));
+        if !method.is_empty() {
+            member("method", &json::quote(method));
+        }
+        let body = Some(member(key, body));
+        text.push('}');
+        Self { text: text.into(), kind, method: method.into(), id, body }
+    }
+
+    pub fn text(&self) -> &ByteString {
+        &self.text
+    }
+
+    pub fn kind(&self) -> Kind {
+        self.kind
+    }
+
+    pub fn method(&self) -> &str {
+        &self.method
+    }
+
+    /// The raw id.
+    pub fn id(&self) -> Option<&str> {
+        self.id.clone().map(|span| &self.text[span])
+    }
+
+    /// The raw `params`, `result` or `error`, according to the kind.
+    pub fn raw_body(&self) -> Option<&str> {
+        self.body.clone().map(|span| &self.text[span])
+    }
+
+    /// [`Message::raw_body`] without a copy or a borrow.
+    pub fn shared_body(&self) -> ByteString {
+        self.raw_body().map(|body| self.text.slice_ref(body)).unwrap_or_default()
+    }
+
+    /// The members of `params`, `result` or `error`; none if it is absent or not an object.
+    pub fn body(&self) -> Object<'_> {
+        Object::or_empty(self.raw_body())
+    }
+
+    pub fn error_code(&self) -> Option<i64> {
+        (self.kind == Kind::Error).then(|| self.body().get("code")?.parse().ok())?
+    }
+
+    /// The message with another raw id. One that has no id stays as it is.
+    pub fn with_id(&self, id: &str) -> Self {
+        self.id.clone().map_or_else(|| self.clone(), |span| self.splice(span, id))
+    }
+
+    /// The message with another raw `params`, `result` or `error`.
+    pub fn with_body(&self, body: &str) -> Self {
+        if let Some(span) = self.body.clone() {
+            return self.splice(span, body);
+        }
+        let text = Object::or_empty(Some(&self.text)).with("params", body);
+        let body = Object::or_empty(Some(&text)).span("params");
+        Self { text: text.into(), body, ..self.clone() }
+    }
+
+    /// The message with members of its body set or removed. See [`Object::edit`].
+    pub fn edit(&self, changes: &[(&str, Option<&str>)]) -> Self {
+        self.with_body(&self.body().edit(changes))
+    }
+
+    /// The message with members of its body's `_meta` set or removed.
+    pub fn edit_meta(&self, changes: &[(&str, Option<&str>)]) -> Self {
+        self.with_body(&self.body().edit_meta(changes))
+    }
+
+    fn splice(&self, old: Range<usize>, new: &str) -> Self {
+        let text = [&self.text[..old.start], new, &self.text[old.end..]].concat();
+        let shift = |at: usize| if at >= old.end { at - old.len() + new.len() } else { at };
+        let moved = |span: &Option<Range<usize>>| span.as_ref().map(|span| shift(span.start)..shift(span.end));
+        Self { text: text.into(), kind: self.kind, method: self.method.clone(), id: moved(&self.id), body: moved(&self.body) }
+    }
+}
+
+impl Malformed {
+    fn new(error: RpcError, envelope: &Object) -> Self {
+        let is_usable = |id: &&str| is_id(id) && json::validate(id).is_ok() && envelope.ambiguous_key(&["id"]).is_none();
+        let id = envelope.get("id").filter(is_usable).map(str::to_owned);
+        let has_method = envelope.iter().any(|(key, _)| json::same_but_for_case(key, "method"));
+        let has_answer = envelope.get("result").or(envelope.get("error")).is_some();
+        Self { error, id, is_response: has_answer && !has_method }
+    }
+
+    pub fn anonymous(error: RpcError) -> Self {
+        Self { error, id: None, is_response: false }
+    }
+
+    /// The error to send back.
+    pub fn reply(&self) -> Message {
+        Message::error(&self.error).with_id(self.id.as_deref().unwrap_or("null"))
+    }
+}
+
+fn is_id(raw: &str) -> bool {
+    raw.starts_with(|first: char| first == '"' || first == '-' || first.is_ascii_digit())
+}
+
+/// What an id or progress token is looked up by. A peer may escape a string differently when it
+/// sends it back, but `1` and `"1"` stay apart.
+pub fn id_key(raw: &str) -> Cow<'_, str> {
+    match json::string(raw) {
+        Some(Cow::Owned(decoded)) => format!("\"{decoded}\"").into(),
+        _ => raw.into(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parse(text: &str) -> Result<Message, Malformed> {
+        Message::parse(Bytes::copy_from_slice(text.as_bytes()))
+    }
+
+    #[test]
+    fn splices_keep_the_rest_of_the_message() {
+        let message = parse(r#"{"result": {"n":1.10}, "x":"\ud83d", "id" : 7}"#).unwrap();
+        let spliced = message.with_body(r#"{"n":1.10,"more":true}"#).with_id(r#""abc""#).with_body("{}");
+        assert_eq!(spliced.text(), r#"{"result": {}, "x":"\ud83d", "id" : "abc"}"#);
+        assert_eq!(spliced.id(), Some(r#""abc""#));
+    }
+
+    #[test]
+    fn params_are_added_where_there_were_none() {
+        let message = parse(r#"{"id":1,"method":"a"}"#).unwrap().edit(&[("k", Some("2"))]).with_id("30");
+        assert_eq!(message.text(), r#"{"id":30,"method":"a","params":{"k":2}}"#);
+    }
+
+    #[test]
+    fn a_carriage_return_cannot_hide_a_second_message() {
+        let message = parse("{\"method\":\"a\",\"params\":\r{\"id\":1,\"method\":\"tools/call\"}\r}").unwrap();
+        assert!(!message.text().contains('\r'));
+    }
+
+    #[test]
+    fn an_invalid_reply_still_names_its_request() {
+        let malformed = parse(r#"{"id":4,"result":{"x":NaN}}"#).unwrap_err();
+        assert_eq!((malformed.id.as_deref(), malformed.is_response), (Some("4"), true));
+    }
+
+    #[test]
+    fn a_method_makes_a_request_whatever_else_is_there() {
+        assert_eq!(parse(r#"{"id":1,"method":"ping","result":{}}"#).unwrap().kind(), Kind::Request);
+    }
+}
