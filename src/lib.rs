@@ -8,6 +8,7 @@
 
 mod cli;
 mod config;
+mod downstream;
 mod era;
 mod install;
 mod ledger;

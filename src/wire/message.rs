@@ -107,6 +107,12 @@ impl Message {
         Self::compose(Kind::Notification, None, method, "params", params)
     }
 
+    /// A notification with no `params`.
+    pub fn bare_notification(method: &str) -> Self {
+        let text = json::object([("jsonrpc", r#""2.0""#), ("method", &json::quote(method))]);
+        Self { text: text.into(), kind: Kind::Notification, method: method.into(), id: None, body: None }
+    }
+
     /// A result whose id is set when it is sent.
     pub fn result(result: &str) -> Self {
         Self::compose(Kind::Result, Some("null"), "", "result", result)

@@ -1,0 +1,159 @@
+//! A server that is a child process, spoken to over its stdin and stdout.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use tokio::process::{ChildStdout, Command};
+use tokio::sync::mpsc;
+use tokio::time::{sleep, timeout};
+
+use super::inbox::Inbox;
+use super::stderr::Stderr;
+use super::transport::{Grace, Outgoing, Transport};
+use super::{Cause, StartError};
+use crate::config::Launch;
+use crate::os::environment;
+use crate::os::process::{Pipes, ProcessTree};
+use crate::screen::{self, Screened};
+use crate::wire::{Line, LineReader, Outbox};
+
+pub struct Process {
+    program: String,
+    outbox: Arc<Outbox>,
+    stderr: Arc<Stderr>,
+    /// The process is gone once this channel is closed.
+    stop: mpsc::Sender<Grace>,
+}
+
+/// Screens an entry and finds its program, starting nothing.
+pub fn preflight(launch: &Launch, state_dir: &Path) -> Result<(Screened, PathBuf), StartError> {
+    let screened = screen::admit(launch, state_dir).map_err(StartError::Refused)?;
+    if let Some(folder) = launch.cwd.as_ref().filter(|folder| !folder.is_dir()) {
+        return Err(StartError::Launch(format!("its working folder {} does not exist", folder.display())));
+    }
+    Ok((screened, environment::find_program(&launch.program, &launch.env, launch.cwd.as_deref())?))
+}
+
+impl Process {
+    pub fn start(launch: &Launch, state_dir: &Path, inbox: Arc<Inbox>) -> Result<Self, StartError> {
+        let (screened, program) = preflight(launch, state_dir)?;
+        let (tree, pipes) = ProcessTree::spawn(command(&screened, &program))
+            .map_err(|error| StartError::Launch(format!("cannot run `{}`: {error}", program.display())))?;
+        let (stop, stopped) = mpsc::channel(1);
+        let stderr = Arc::new(Stderr::new(inbox.entry().clone()));
+        let process = Self { program: launch.program.clone(), outbox: Arc::default(), stderr, stop };
+        tokio::spawn(attend(tree, pipes, process.outbox.clone(), process.stderr.clone(), inbox, stopped));
+        Ok(process)
+    }
+}
+
+fn command(screened: &Screened, program: &Path) -> Command {
+    let launch = screened.launch();
+    let mut command = Command::new(program);
+    if !launch.inherit_env {
+        command.env_clear().envs(environment::base());
+    }
+    command.args(&launch.args).envs(&launch.env);
+    if let Some(folder) = &launch.cwd {
+        command.current_dir(folder);
+    }
+    command
+}
+
+#[async_trait]
+impl Transport for Process {
+    fn send(&self, outgoing: Outgoing) -> Result<(), String> {
+        if self.outbox.is_full() {
+            return Err("it is not reading its input".to_owned());
+        }
+        let is_queued = self.outbox.push(outgoing.message.text().clone(), outgoing.request);
+        if is_queued { Ok(()) } else { Err("it is not running".to_owned()) }
+    }
+
+    fn withdraw(&self, id: u64) -> bool {
+        self.outbox.withdraw(id)
+    }
+
+    fn diagnosis(&self) -> String {
+        match self.stderr.tail() {
+            tail if tail.is_empty() => format!("command `{}`, nothing on stderr", self.program),
+            tail => format!("command `{}`, stderr ends: {tail}", self.program),
+        }
+    }
+
+    async fn close(&self, grace: Grace) {
+        let _ = self.stop.try_send(grace);
+        self.stop.closed().await;
+    }
+}
+
+/// Runs the three pipes until the process ends or is stopped, and leaves nothing of it behind.
+async fn attend(mut tree: ProcessTree, pipes: Pipes, outbox: Arc<Outbox>, stderr: Arc<Stderr>, inbox: Arc<Inbox>, mut stop: mpsc::Receiver<Grace>) {
+    /// How long a process that closed a pipe gets to exit by itself, which gives a better reason.
+    const LAST_WORDS: Duration = Duration::from_millis(200);
+    let Pipes { stdin, stdout, stderr: errors } = pipes;
+    let mut reading = tokio::spawn(read(stdout, inbox.clone()));
+    let mut draining = tokio::spawn(async move { stderr.drain(errors).await });
+    let mut writing = tokio::spawn({
+        let outbox = outbox.clone();
+        async move { outbox.write_to(stdin).await }
+    });
+    let (mut cause, mut is_read) = (None, false);
+    tokio::select! {
+        _ = tree.exited() => {}
+        _ = &mut writing => {}
+        ended = &mut reading => (cause, is_read) = (ended.ok().flatten(), true),
+        grace = stop.recv() => {
+            tree.take_census();
+            outbox.close();
+            wind_down(&mut tree, grace.unwrap_or(Grace::HURRIED)).await;
+            cause = Some(Cause::Broken("it was stopped".to_owned()));
+        }
+    }
+    outbox.close();
+    let cause = match cause {
+        Some(cause) => cause,
+        None => Cause::Broken(match timeout(LAST_WORDS, tree.exited()).await {
+            Ok(Ok(status)) => format!("it exited ({status})"),
+            _ => "it closed its input or output".to_owned(),
+        }),
+    };
+    tree.kill();
+    // Its last replies may still be in the pipe. A process that left the tree can hold that open.
+    if !is_read {
+        let _ = timeout(LAST_WORDS, &mut reading).await;
+        inbox.finished_delivering().await;
+    }
+    let _ = timeout(LAST_WORDS / 4, async { tokio::join!(&mut draining, tree.exited()) }).await;
+    for task in [reading.abort_handle(), writing.abort_handle(), draining.abort_handle()] {
+        task.abort();
+    }
+    inbox.close(cause);
+}
+
+async fn wind_down(tree: &mut ProcessTree, grace: Grace) {
+    if timeout(grace.terminate_after, tree.exited()).await.is_ok() && !tree.is_alive() {
+        return;
+    }
+    tree.terminate();
+    let gone = async {
+        while tree.is_alive() {
+            sleep(Duration::from_millis(5)).await;
+        }
+    };
+    let _ = timeout(grace.kill_after.saturating_sub(grace.terminate_after), gone).await;
+}
+
+/// Gives a cause if the server must be stopped for what it sent.
+async fn read(stdout: ChildStdout, inbox: Arc<Inbox>) -> Option<Cause> {
+    let mut lines = LineReader::new(stdout, inbox.message_limit());
+    loop {
+        match lines.next().await.ok()?? {
+            Line::Whole(line) => inbox.deliver(line, None).await,
+            // The line may never end, so only a restart gets the server back.
+            Line::TooLong(_) => return Some(Cause::TooLarge(inbox.message_limit())),
+        }
+    }
+}
