@@ -8,7 +8,6 @@
 
 mod cli;
 mod config;
-mod downstream;
 mod era;
 mod install;
 mod ledger;

@@ -45,10 +45,15 @@ pub struct Ticket {
 pub struct LateReply(Box<Ticket>);
 
 impl Connection {
-    pub(super) fn open(entry: &Arc<ServerEntry>, around: &Arc<Surroundings>) -> Result<Arc<Self>, StartError> {
+    pub(super) fn open(
+        entry: &Arc<ServerEntry>,
+        around: &Arc<Surroundings>,
+    ) -> Result<Arc<Self>, StartError> {
         let inbox = Inbox::new(entry.clone(), around.clone());
         let transport: Arc<dyn Transport> = match &entry.endpoint {
-            Some(Endpoint::Stdio(launch)) => Arc::new(Process::start(launch, &around.state_dir, inbox.clone())?),
+            Some(Endpoint::Stdio(launch)) => {
+                Arc::new(Process::start(launch, &around.state_dir, inbox.clone())?)
+            }
             _ => return Err(StartError::Launch("the entry has no command".to_owned())),
         };
         inbox.attach(&transport);
@@ -76,7 +81,12 @@ impl Connection {
     }
 
     /// Sends a host's request once, as it is, and waits for the reply.
-    pub(super) async fn exchange(self: &Arc<Self>, request: &Message, caller: &Caller, input_schema: Option<&str>) -> Result<Reply, ForwardError> {
+    pub(super) async fn exchange(
+        self: &Arc<Self>,
+        request: &Message,
+        caller: &Caller,
+        input_schema: Option<&str>,
+    ) -> Result<Reply, ForwardError> {
         if caller.cancellation.is_cancelled() {
             return Err(ForwardError::NeverSent(Cause::Cancelled));
         }
@@ -84,7 +94,10 @@ impl Connection {
             let params = request.body();
             Expectation {
                 link: Some(caller.link.clone()),
-                progress_token: params.meta().get("progressToken").map(|token| id_key(token).into_owned()),
+                progress_token: params
+                    .meta()
+                    .get("progressToken")
+                    .map(|token| id_key(token).into_owned()),
                 can_ask: requests::can_ask(request.method()),
                 outlives_reply: params.get("task").is_some(),
             }
@@ -99,13 +112,20 @@ impl Connection {
         }
     }
 
-    pub(super) fn send(self: &Arc<Self>, mut request: Message, expectation: Expectation, input_schema: Option<&str>) -> Result<Ticket, ForwardError> {
-        let (id, is_token_replaced, reply) = self.inbox.expect(expectation).map_err(ForwardError::NeverSent)?;
+    pub(super) fn send(
+        self: &Arc<Self>,
+        mut request: Message,
+        expectation: Expectation,
+        input_schema: Option<&str>,
+    ) -> Result<Ticket, ForwardError> {
+        let (id, is_token_replaced, reply) =
+            self.inbox.expect(expectation).map_err(ForwardError::NeverSent)?;
         let ticket = Ticket { connection: self.clone(), id, reply };
         if is_token_replaced {
             request = request.edit_meta(&[("progressToken", Some(&stand_in_token(id)))]);
         }
-        let outgoing = Outgoing { message: request.with_id(&id.to_string()), request: Some(id), input_schema };
+        let outgoing =
+            Outgoing { message: request.with_id(&id.to_string()), request: Some(id), input_schema };
         self.transport.send(outgoing).map_err(|why| ForwardError::NeverSent(Cause::Broken(why)))?;
         Ok(ticket)
     }
@@ -118,14 +138,23 @@ impl Connection {
 impl Ticket {
     /// Waits for the reply, with no limit. Safe to cancel, but not to call again once it has ended.
     pub(super) async fn reply(&mut self) -> Result<Message, ForwardError> {
-        let gone = |_| Err(ForwardError::PossiblySent(Cause::Broken("it was stopped".to_owned()), None));
+        let gone =
+            |_| Err(ForwardError::PossiblySent(Cause::Broken("it was stopped".to_owned()), None));
         match (&mut self.reply).await.unwrap_or_else(gone) {
-            Err(ForwardError::PossiblySent(cause, _)) if self.connection.transport.withdraw(self.id) => Err(ForwardError::NeverSent(cause)),
+            Err(ForwardError::PossiblySent(cause, _))
+                if self.connection.transport.withdraw(self.id) =>
+            {
+                Err(ForwardError::NeverSent(cause))
+            }
             outcome => outcome,
         }
     }
 
-    async fn wait(&mut self, cancellation: &Cancellation, limit: Option<Duration>) -> Result<Message, ForwardError> {
+    async fn wait(
+        &mut self,
+        cancellation: &Cancellation,
+        limit: Option<Duration>,
+    ) -> Result<Message, ForwardError> {
         let silence = silence(self.connection.inbox.clone(), self.id, limit);
         let (cause, notice) = tokio::select! {
             biased;
@@ -133,7 +162,11 @@ impl Ticket {
             notice = cancellation.cancelled() => (Cause::Cancelled, notice.clone()),
             limit = silence => (Cause::Silent(limit), Cancellation::notice("The request timed out")),
         };
-        Err(if self.cancel(&notice) { ForwardError::NeverSent(cause) } else { ForwardError::PossiblySent(cause, None) })
+        Err(if self.cancel(&notice) {
+            ForwardError::NeverSent(cause)
+        } else {
+            ForwardError::PossiblySent(cause, None)
+        })
     }
 
     /// True if the request was still queued, so that the server never hears of it.
@@ -155,7 +188,8 @@ async fn silence(inbox: Arc<Inbox>, id: u64, limit: Option<Duration>) -> Duratio
     let mut left = limit;
     while !left.is_zero() {
         tokio::time::sleep(left).await;
-        left = limit.saturating_sub(inbox.last_heard(id).map_or(sent, |heard| heard.max(sent)).elapsed());
+        left = limit
+            .saturating_sub(inbox.last_heard(id).map_or(sent, |heard| heard.max(sent)).elapsed());
     }
     limit
 }

@@ -27,12 +27,15 @@ impl Greeting {
     }
 
     pub fn offers(&self, capability: &str) -> bool {
-        Object::or_empty(Some(self.capabilities())).get(capability).is_some_and(|value| value != "null")
+        Object::or_empty(Some(self.capabilities()))
+            .get(capability)
+            .is_some_and(|value| value != "null")
     }
 
     /// Whether the capability at this path is `true` or an object.
     pub fn offers_at(&self, path: &[&str]) -> bool {
-        let value = path.iter().try_fold(self.capabilities(), |raw, key| Object::parse(raw)?.get(key));
+        let value =
+            path.iter().try_fold(self.capabilities(), |raw, key| Object::parse(raw)?.get(key));
         value.is_some_and(|value| value == "true" || value.starts_with('{'))
     }
 
@@ -55,10 +58,15 @@ pub enum Approach {
 const PROBE_PATIENCE: Duration = Duration::from_secs(3);
 
 impl Connection {
-    pub(super) async fn greet(self: &Arc<Self>, approach: Approach) -> Result<Arc<Greeting>, Cause> {
+    pub(super) async fn greet(
+        self: &Arc<Self>,
+        approach: Approach,
+    ) -> Result<Arc<Greeting>, Cause> {
         let offer = self.inbox.around.profile.revision.min(Revision::LATEST_LEGACY);
         let greeting = match approach {
-            Approach::Only(revision) if revision.era() == Era::Legacy => self.initialize(revision).await?,
+            Approach::Only(revision) if revision.era() == Era::Legacy => {
+                self.initialize(revision).await?
+            }
             Approach::Only(_) => self.discovered(self.probe()?.reply().await)?,
             Approach::First(Era::Legacy) => match self.initialize(offer).await {
                 Ok(greeting) => greeting,
@@ -66,7 +74,10 @@ impl Connection {
             },
             Approach::First(Era::Modern) => {
                 let mut probe = self.probe()?;
-                match timeout(PROBE_PATIENCE, probe.reply()).await.map(|reply| self.discovered(reply)) {
+                match timeout(PROBE_PATIENCE, probe.reply())
+                    .await
+                    .map(|reply| self.discovered(reply))
+                {
                     Ok(Ok(greeting)) => greeting,
                     Ok(Err(_)) => self.initialize(offer).await?,
                     Err(_) => match self.initialize(offer).await {
@@ -93,13 +104,18 @@ impl Connection {
         let request = requests::initialize(offer, &self.inbox.around.profile);
         let reply = self.accepted(self.send_opening(request)?.reply().await)?;
         // A revision that we do not know is older or newer than ours; either way we relay it.
-        let revision = reply.body().string("protocolVersion").and_then(|version| Revision::parse(&version));
+        let revision =
+            reply.body().string("protocolVersion").and_then(|version| Revision::parse(&version));
         Ok(Greeting { revision: revision.unwrap_or(offer).min(Revision::LATEST_LEGACY), reply })
     }
 
     fn probe(self: &Arc<Self>) -> Result<Ticket, Cause> {
         let request = Message::request("server/discover", "{}");
-        self.send_opening(requests::for_server_in(Revision::LATEST, request, &self.inbox.around.profile))
+        self.send_opening(requests::for_server_in(
+            Revision::LATEST,
+            request,
+            &self.inbox.around.profile,
+        ))
     }
 
     fn send_opening(self: &Arc<Self>, request: Message) -> Result<Ticket, Cause> {
@@ -109,7 +125,8 @@ impl Connection {
     fn discovered(&self, reply: Result<Message, ForwardError>) -> Result<Greeting, Cause> {
         let reply = self.accepted(reply)?;
         let versions = reply.body().array("supportedVersions").unwrap_or_default();
-        let newest = versions.into_iter().filter_map(|raw| Revision::parse(&json::string(raw)?)).max();
+        let newest =
+            versions.into_iter().filter_map(|raw| Revision::parse(&json::string(raw)?)).max();
         match newest.filter(|revision| revision.era() == Era::Modern) {
             Some(revision) => Ok(Greeting { revision, reply }),
             None => Err(Cause::Broken(format!("it does not speak revision {}", Revision::LATEST))),
@@ -122,6 +139,9 @@ impl Connection {
             return Ok(reply);
         }
         let message = reply.body().string("message").unwrap_or_default();
-        Err(Cause::Broken(format!("it refused the handshake: {}", for_log(self.inbox.entry(), message.as_bytes()))))
+        Err(Cause::Broken(format!(
+            "it refused the handshake: {}",
+            for_log(self.inbox.entry(), message.as_bytes())
+        )))
     }
 }

@@ -109,14 +109,17 @@ impl Inbox {
 
     /// Ends one request without a reply.
     pub fn fail(&self, id: u64, error: ForwardError) {
-        if let Some(reply) = self.table.lock().pending.get_mut(&id).and_then(|pending| pending.reply.take()) {
+        if let Some(reply) =
+            self.table.lock().pending.get_mut(&id).and_then(|pending| pending.reply.take())
+        {
             let _ = reply.send(Err(error));
         }
     }
 
     /// The server is gone: every open request fails, and no new one is taken.
     pub fn close(&self, cause: Cause) {
-        self.closed.send_if_modified(|closed| closed.is_none() && closed.replace(cause.clone()).is_none());
+        self.closed
+            .send_if_modified(|closed| closed.is_none() && closed.replace(cause.clone()).is_none());
         let pending = std::mem::take(&mut self.table.lock().pending);
         for reply in pending.into_values().filter_map(|pending| pending.reply) {
             let _ = reply.send(Err(ForwardError::PossiblySent(cause.clone(), None)));
@@ -151,7 +154,10 @@ impl Inbox {
     }
 
     /// Gives a fresh id, and whether the progress token was taken and that id stands in for it.
-    pub(super) fn expect(&self, mut request: Expectation) -> Result<(u64, bool, ReplyReceiver), Cause> {
+    pub(super) fn expect(
+        &self,
+        mut request: Expectation,
+    ) -> Result<(u64, bool, ReplyReceiver), Cause> {
         let mut table = self.table.lock();
         if let Some(cause) = &*self.closed.borrow() {
             return Err(cause.clone());
@@ -181,7 +187,9 @@ impl Inbox {
 
     pub(super) fn forget(&self, id: u64) {
         let mut table = self.table.lock();
-        if let Some(token) = table.pending.remove(&id).and_then(|pending| pending.request.progress_token) {
+        if let Some(token) =
+            table.pending.remove(&id).and_then(|pending| pending.request.progress_token)
+        {
             table.progress.remove(&token);
         }
     }
@@ -229,7 +237,10 @@ impl Inbox {
             Some(reply) => drop(reply.send(Ok(message))),
             None if id.is_none() && table.noise.allows(&self.entry.name) => {
                 let text = for_log(&self.entry, message.text().as_bytes());
-                tracing::warn!(server = self.entry.name, "a reply that belongs to no request: {text}");
+                tracing::warn!(
+                    server = self.entry.name,
+                    "a reply that belongs to no request: {text}"
+                );
             }
             None => {}
         }
@@ -239,16 +250,25 @@ impl Inbox {
         let method = message.method();
         let link = match method {
             "notifications/progress" => self.progress_link(&message),
-            "notifications/message" => self.links(related, false).into_iter().next().or_else(|| Some(self.around.host.clone())),
+            "notifications/message" => self
+                .links(related, false)
+                .into_iter()
+                .next()
+                .or_else(|| Some(self.around.host.clone())),
             "notifications/cancelled" => return self.take_cancellation(&message),
-            "notifications/subscriptions/acknowledged" => return self.listens.acknowledge(&message),
+            "notifications/subscriptions/acknowledged" => {
+                return self.listens.acknowledge(&message);
+            }
             _ if ListKind::ALL.iter().any(|kind| kind.changed_method() == method) => {
-                return self.note_changed(ListKind::ALL.into_iter().filter(|kind| kind.changed_method() == method));
+                return self.note_changed(
+                    ListKind::ALL.into_iter().filter(|kind| kind.changed_method() == method),
+                );
             }
             _ => Some(self.around.host.clone()),
         };
         let is_tagged = message.body().meta().get(key::SUBSCRIPTION).is_some();
-        let message = if is_tagged { message.edit_meta(&[(key::SUBSCRIPTION, None)]) } else { message };
+        let message =
+            if is_tagged { message.edit_meta(&[(key::SUBSCRIPTION, None)]) } else { message };
         if let Some(link) = link {
             link.notify(&self.entry.name, message).await;
         }
@@ -266,7 +286,13 @@ impl Inbox {
     fn take_cancellation(&self, notice: &Message) {
         let Some(id) = notice.body().get("requestId") else { return };
         if let Some(listen) = request_id(id).filter(|listen| self.listens.contains(*listen)) {
-            self.fail(listen, ForwardError::PossiblySent(Cause::Broken("it ended the subscription".to_owned()), None));
+            self.fail(
+                listen,
+                ForwardError::PossiblySent(
+                    Cause::Broken("it ended the subscription".to_owned()),
+                    None,
+                ),
+            );
         } else {
             self.questions.withdraw(id);
         }
@@ -274,9 +300,15 @@ impl Inbox {
 
     fn skip(&self, line: &[u8], malformed: &Malformed) {
         if self.table.lock().noise.allows(&self.entry.name) {
-            tracing::warn!(server = self.entry.name, "skipped output that is not JSON-RPC: {}", for_log(&self.entry, line));
+            tracing::warn!(
+                server = self.entry.name,
+                "skipped output that is not JSON-RPC: {}",
+                for_log(&self.entry, line)
+            );
         }
-        if let Some(id) = malformed.id.as_deref().and_then(request_id).filter(|_| malformed.is_response) {
+        if let Some(id) =
+            malformed.id.as_deref().and_then(request_id).filter(|_| malformed.is_response)
+        {
             let cause = Cause::Broken(format!("its reply was not valid ({malformed})"));
             self.fail(id, ForwardError::PossiblySent(cause, None));
         }

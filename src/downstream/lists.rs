@@ -62,9 +62,16 @@ impl List {
         let mut seen = HashSet::new();
         let item = |raw| {
             let identity = Object::parse(raw)?.string(kind.identity())?;
-            seen.insert(identity.clone()).then(|| (identity.into_owned(), reply.text().slice_ref(raw)))
+            seen.insert(identity.clone())
+                .then(|| (identity.into_owned(), reply.text().slice_ref(raw)))
         };
-        let items = reply.body().array(kind.member()).unwrap_or_default().into_iter().filter_map(item).collect();
+        let items = reply
+            .body()
+            .array(kind.member())
+            .unwrap_or_default()
+            .into_iter()
+            .filter_map(item)
+            .collect();
         Self { items, reply }
     }
 }
@@ -88,7 +95,9 @@ impl Connection {
                 self.warn_cut_short(kind, "it is too long");
                 break;
             }
-            let page = self.request(Message::request(kind.method(), &json::object([("cursor", next)]))).await?;
+            let page = self
+                .request(Message::request(kind.method(), &json::object([("cursor", next)])))
+                .await?;
             if page.kind() == Kind::Error {
                 self.warn_cut_short(kind, "a later page failed");
             }

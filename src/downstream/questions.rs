@@ -57,7 +57,8 @@ impl Inbox {
         let mut state = self.questions.0.lock();
         let key = id_key(&id).into_owned();
         if state.open.len() >= MOST_OPEN || state.open.contains_key(&key) {
-            let error = RpcError::invalid_request("Too many open requests, or this id is still in use");
+            let error =
+                RpcError::invalid_request("Too many open requests, or this id is still in use");
             return self.tell(Message::error(&error).with_id(&id));
         }
         let (inbox, mut links) = (self.clone(), self.links(related, true));
@@ -80,5 +81,8 @@ impl Inbox {
 
 fn refusal(why: &Unanswered) -> RpcError {
     let is_unsupported = matches!(why, Unanswered::Unsupported(_));
-    RpcError::new(if is_unsupported { RpcError::METHOD_NOT_FOUND } else { RpcError::INTERNAL }, why.to_string())
+    RpcError::new(
+        if is_unsupported { RpcError::METHOD_NOT_FOUND } else { RpcError::INTERNAL },
+        why.to_string(),
+    )
 }

@@ -14,7 +14,12 @@ const MOST_ROUNDS: usize = 64;
 const PAUSE: Duration = Duration::from_millis(250);
 
 impl Connection {
-    pub async fn forward(self: &Arc<Self>, request: Message, caller: &Caller, input_schema: Option<&str>) -> Result<Reply, ForwardError> {
+    pub async fn forward(
+        self: &Arc<Self>,
+        request: Message,
+        caller: &Caller,
+        input_schema: Option<&str>,
+    ) -> Result<Reply, ForwardError> {
         let request = requests::for_server_in(self.revision(), request, &caller.profile);
         let reply = self.exchange(&request, caller, input_schema).await?;
         if self.revision().era() == Era::Legacy && caller.profile.era() == Era::Legacy {
@@ -29,32 +34,56 @@ impl Connection {
         })
     }
 
-    async fn follow(self: &Arc<Self>, request: Message, mut reply: Reply, caller: &Caller, input_schema: Option<&str>) -> Result<Reply, ForwardError> {
+    async fn follow(
+        self: &Arc<Self>,
+        request: Message,
+        mut reply: Reply,
+        caller: &Caller,
+        input_schema: Option<&str>,
+    ) -> Result<Reply, ForwardError> {
         for _ in 0..MOST_ROUNDS {
             let retry = match self.revision().era() {
                 _ if !requests::can_ask(request.method()) => None,
                 Era::Modern => self.answer_round(&request, &reply.message, caller).await?,
-                Era::Legacy => self.visit_urls(&reply.message, caller).await.then(|| request.clone()),
+                Era::Legacy => {
+                    self.visit_urls(&reply.message, caller).await.then(|| request.clone())
+                }
             };
             let Some(retry) = retry else { return Ok(reply) };
             drop(reply);
             reply = self.exchange(&retry, caller, input_schema).await?;
         }
-        Err(ForwardError::PossiblySent(Cause::Broken(format!("it asked for input {MOST_ROUNDS} times")), None))
+        Err(ForwardError::PossiblySent(
+            Cause::Broken(format!("it asked for input {MOST_ROUNDS} times")),
+            None,
+        ))
     }
 
     /// The request to send next, if `reply` asks for input.
-    async fn answer_round(&self, request: &Message, reply: &Message, caller: &Caller) -> Result<Option<Message>, ForwardError> {
+    async fn answer_round(
+        &self,
+        request: &Message,
+        reply: &Message,
+        caller: &Caller,
+    ) -> Result<Option<Message>, ForwardError> {
         let result = reply.body();
-        if reply.kind() != Kind::Result || result.string("resultType").is_none_or(|kind| kind != "input_required") {
+        if reply.kind() != Kind::Result
+            || result.string("resultType").is_none_or(|kind| kind != "input_required")
+        {
             return Ok(None);
         }
         let asked = result.get("inputRequests");
         if Object::or_empty(asked).is_empty() && caller.profile.era() == Era::Legacy {
             tokio::time::sleep(PAUSE).await;
         }
-        let responses = self.ask_host(asked, caller).await.map_err(|cause| ForwardError::PossiblySent(cause, None))?;
-        Ok(Some(request.edit(&[("inputResponses", responses.as_deref()), ("requestState", result.get("requestState"))])))
+        let responses = self
+            .ask_host(asked, caller)
+            .await
+            .map_err(|cause| ForwardError::PossiblySent(cause, None))?;
+        Ok(Some(request.edit(&[
+            ("inputResponses", responses.as_deref()),
+            ("requestState", result.get("requestState")),
+        ])))
     }
 
     /// A legacy server declines a request until the person has visited a page; a modern host
@@ -66,11 +95,20 @@ impl Connection {
         let Some(asked) = questions::from_url_error(&reply.body()) else { return false };
         let Ok(responses) = self.ask_host(Some(&asked), caller).await else { return false };
         let responses = Object::or_empty(responses.as_deref());
-        let is_accepted = |key| responses.object(key).and_then(|response| response.string("action")).is_some_and(|action| action == "accept");
+        let is_accepted = |key| {
+            responses
+                .object(key)
+                .and_then(|response| response.string("action"))
+                .is_some_and(|action| action == "accept")
+        };
         Object::or_empty(Some(&asked)).iter().all(|(key, _)| is_accepted(key))
     }
 
-    async fn ask_host(&self, requests: Option<&str>, caller: &Caller) -> Result<Option<String>, Cause> {
+    async fn ask_host(
+        &self,
+        requests: Option<&str>,
+        caller: &Caller,
+    ) -> Result<Option<String>, Cause> {
         tokio::select! {
             biased;
             _ = caller.cancellation.cancelled() => Err(Cause::Cancelled),

@@ -49,7 +49,10 @@ pub enum Status {
     Starting,
     Ready(Arc<Connection>),
     /// `summary` is for the model, `detail` for a person.
-    Down { summary: String, detail: String },
+    Down {
+        summary: String,
+        detail: String,
+    },
     Stopped,
 }
 
@@ -135,7 +138,9 @@ impl Server {
                 Status::Ready(connection) if !connection.inbox.is_closed() => {
                     return Ok(Lease { connection: connection.clone(), in_use });
                 }
-                Status::Down { summary, .. } => return Err(format!("Server {} is down: {summary}", self.name())),
+                Status::Down { summary, .. } => {
+                    return Err(format!("Server {} is down: {summary}", self.name()));
+                }
                 Status::Stopped => return Err(format!("Server {} was stopped", self.name())),
                 Status::Idle => self.wanted.notify_one(),
                 Status::Starting | Status::Ready(_) => {}
@@ -145,7 +150,11 @@ impl Server {
     }
 
     /// Forwards a request that needs no reservation.
-    pub async fn forward(self: &Arc<Self>, request: Message, caller: &Caller) -> Result<Reply, ForwardError> {
+    pub async fn forward(
+        self: &Arc<Self>,
+        request: Message,
+        caller: &Caller,
+    ) -> Result<Reply, ForwardError> {
         let lease = tokio::select! {
             biased;
             lease = self.lease() => lease.map_err(|why| ForwardError::NeverSent(Cause::Broken(why)))?,
@@ -164,7 +173,12 @@ impl Server {
         }
     }
 
-    pub(super) async fn read_list(&self, connection: &Arc<Connection>, kind: ListKind, since: Instant) -> Result<(), ForwardError> {
+    pub(super) async fn read_list(
+        &self,
+        connection: &Arc<Connection>,
+        kind: ListKind,
+        since: Instant,
+    ) -> Result<(), ForwardError> {
         let mut began = self.readings[kind as usize].lock().await;
         if began.is_some_and(|began| began >= since) {
             return Ok(());
@@ -173,8 +187,10 @@ impl Server {
         let list = connection.fetch(kind).await?;
         *began = Some(now);
         let mut known = self.known.lock();
-        let is_news = known.list(kind).is_none_or(|old| old.reply.raw_body() != list.reply.raw_body());
-        let hides_a_good_list = list.reply.kind() == Kind::Error && known.list(kind).is_some_and(|old| !old.items.is_empty());
+        let is_news =
+            known.list(kind).is_none_or(|old| old.reply.raw_body() != list.reply.raw_body());
+        let hides_a_good_list = list.reply.kind() == Kind::Error
+            && known.list(kind).is_some_and(|old| !old.items.is_empty());
         if is_news && !hides_a_good_list {
             known.lists[kind as usize] = Some(Arc::new(list));
             drop(known);
@@ -194,8 +210,15 @@ impl Server {
 }
 
 impl Lease {
-    pub async fn forward(&self, request: Message, caller: &Caller, input_schema: Option<&str>) -> Result<Reply, ForwardError> {
-        if let Some(level) = caller.profile.log_level.filter(|_| caller.profile.era() == Era::Modern) {
+    pub async fn forward(
+        &self,
+        request: Message,
+        caller: &Caller,
+        input_schema: Option<&str>,
+    ) -> Result<Reply, ForwardError> {
+        if let Some(level) =
+            caller.profile.log_level.filter(|_| caller.profile.era() == Era::Modern)
+        {
             self.in_use.0.widen_log_level(level);
         }
         self.connection.forward(request, caller, input_schema).await

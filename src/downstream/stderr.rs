@@ -57,7 +57,12 @@ impl Stderr {
     }
 
     pub fn tail(&self) -> String {
-        self.tail.lock().iter().map(|line| for_log(&self.entry, line)).collect::<Vec<_>>().join(" | ")
+        self.tail
+            .lock()
+            .iter()
+            .map(|line| for_log(&self.entry, line))
+            .collect::<Vec<_>>()
+            .join(" | ")
     }
 }
 
@@ -83,7 +88,11 @@ impl Ration {
         }
         self.used += 1;
         if self.used == Self::LINES_A_SECOND + 1 {
-            tracing::warn!(server, "more than {} lines a second; leaving some out", Self::LINES_A_SECOND);
+            tracing::warn!(
+                server,
+                "more than {} lines a second; leaving some out",
+                Self::LINES_A_SECOND
+            );
         }
         self.used <= Self::LINES_A_SECOND
     }

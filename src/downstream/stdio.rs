@@ -31,7 +31,10 @@ pub struct Process {
 pub fn preflight(launch: &Launch, state_dir: &Path) -> Result<(Screened, PathBuf), StartError> {
     let screened = screen::admit(launch, state_dir).map_err(StartError::Refused)?;
     if let Some(folder) = launch.cwd.as_ref().filter(|folder| !folder.is_dir()) {
-        return Err(StartError::Launch(format!("its working folder {} does not exist", folder.display())));
+        return Err(StartError::Launch(format!(
+            "its working folder {} does not exist",
+            folder.display()
+        )));
     }
     Ok((screened, environment::find_program(&launch.program, &launch.env, launch.cwd.as_deref())?))
 }
@@ -39,12 +42,21 @@ pub fn preflight(launch: &Launch, state_dir: &Path) -> Result<(Screened, PathBuf
 impl Process {
     pub fn start(launch: &Launch, state_dir: &Path, inbox: Arc<Inbox>) -> Result<Self, StartError> {
         let (screened, program) = preflight(launch, state_dir)?;
-        let (tree, pipes) = ProcessTree::spawn(command(&screened, &program))
-            .map_err(|error| StartError::Launch(format!("cannot run `{}`: {error}", program.display())))?;
+        let (tree, pipes) = ProcessTree::spawn(command(&screened, &program)).map_err(|error| {
+            StartError::Launch(format!("cannot run `{}`: {error}", program.display()))
+        })?;
         let (stop, stopped) = mpsc::channel(1);
         let stderr = Arc::new(Stderr::new(inbox.entry().clone()));
-        let process = Self { program: launch.program.clone(), outbox: Arc::default(), stderr, stop };
-        tokio::spawn(attend(tree, pipes, process.outbox.clone(), process.stderr.clone(), inbox, stopped));
+        let process =
+            Self { program: launch.program.clone(), outbox: Arc::default(), stderr, stop };
+        tokio::spawn(attend(
+            tree,
+            pipes,
+            process.outbox.clone(),
+            process.stderr.clone(),
+            inbox,
+            stopped,
+        ));
         Ok(process)
     }
 }
@@ -90,7 +102,14 @@ impl Transport for Process {
 }
 
 /// Runs the three pipes until the process ends or is stopped, and leaves nothing of it behind.
-async fn attend(mut tree: ProcessTree, pipes: Pipes, outbox: Arc<Outbox>, stderr: Arc<Stderr>, inbox: Arc<Inbox>, mut stop: mpsc::Receiver<Grace>) {
+async fn attend(
+    mut tree: ProcessTree,
+    pipes: Pipes,
+    outbox: Arc<Outbox>,
+    stderr: Arc<Stderr>,
+    inbox: Arc<Inbox>,
+    mut stop: mpsc::Receiver<Grace>,
+) {
     /// How long a process that closed a pipe gets to exit by itself, which gives a better reason.
     const LAST_WORDS: Duration = Duration::from_millis(200);
     let Pipes { stdin, stdout, stderr: errors } = pipes;

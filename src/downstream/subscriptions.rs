@@ -54,7 +54,9 @@ impl Server {
         let (Some(connection), Topic::Resource(uri)) = (self.legacy_connection(), topic) else {
             return Message::result("{}");
         };
-        let request = request.unwrap_or_else(|| Message::request("resources/unsubscribe", &json!({ "uri": uri }).to_string()));
+        let request = request.unwrap_or_else(|| {
+            Message::request("resources/unsubscribe", &json!({ "uri": uri }).to_string())
+        });
         connection.request(request).await.unwrap_or_else(|_| Message::result("{}"))
     }
 
@@ -74,10 +76,16 @@ impl Server {
     }
 
     /// Asks a server that has just started for everything that its predecessor was sending.
-    pub(super) fn renew_interests(self: &Arc<Self>, connection: &Arc<Connection>, greeting: &Greeting) {
+    pub(super) fn renew_interests(
+        self: &Arc<Self>,
+        connection: &Arc<Connection>,
+        greeting: &Greeting,
+    ) {
         let mut interests = self.interests.lock();
         match greeting.revision.era() {
-            Era::Legacy => drop(interests.log_level.and_then(|level| connection.send_log_level(level))),
+            Era::Legacy => {
+                drop(interests.log_level.and_then(|level| connection.send_log_level(level)))
+            }
             Era::Modern => interests.lists = connection.listen_for_list_changes(greeting),
         }
         for topic in interests.topics.keys().cloned() {
@@ -97,22 +105,38 @@ impl Server {
 impl Connection {
     fn send_log_level(self: &Arc<Self>, level: LogLevel) -> Option<Ticket> {
         self.greeting.get().filter(|greeting| greeting.offers("logging"))?;
-        self.send_own(Message::request("logging/setLevel", &format!(r#"{{"level":{}}}"#, level.to_raw()))).ok()
+        self.send_own(Message::request(
+            "logging/setLevel",
+            &format!(r#"{{"level":{}}}"#, level.to_raw()),
+        ))
+        .ok()
     }
 
-    async fn open_topic(self: &Arc<Self>, topic: &Topic, request: Option<Message>) -> (Message, Option<AbortOnDropHandle<()>>) {
+    async fn open_topic(
+        self: &Arc<Self>,
+        topic: &Topic,
+        request: Option<Message>,
+    ) -> (Message, Option<AbortOnDropHandle<()>>) {
         let (member, name) = match topic {
             Topic::Resource(uri) => ("resourceSubscriptions", uri),
             Topic::Task(id) => ("taskIds", id),
         };
-        let failed = |error: ForwardError| Message::error(&RpcError::internal(format!("The server did not answer: {error}")));
+        let failed = |error: ForwardError| {
+            Message::error(&RpcError::internal(format!("The server did not answer: {error}")))
+        };
         if self.revision().era() == Era::Legacy {
-            let request = request.unwrap_or_else(|| Message::request("resources/subscribe", &json!({ "uri": name }).to_string()));
+            let request = request.unwrap_or_else(|| {
+                Message::request("resources/subscribe", &json!({ "uri": name }).to_string())
+            });
             return (self.request(request).await.unwrap_or_else(failed), None);
         }
         let filter = json!({ member: [name] });
         match self.listen(&filter).await {
-            Ok(listen) if listen.accepted.body().object("notifications").is_some_and(|accepted| accepted.array(member).is_some_and(|all| !all.is_empty())) => {
+            Ok(listen)
+                if listen.accepted.body().object("notifications").is_some_and(|accepted| {
+                    accepted.array(member).is_some_and(|all| !all.is_empty())
+                }) =>
+            {
                 let keeping = tokio::spawn(self.clone().keep_listening(filter, Some(listen)));
                 (Message::result("{}"), Some(AbortOnDropHandle::new(keeping)))
             }
@@ -121,10 +145,18 @@ impl Connection {
         }
     }
 
-    fn listen_for_list_changes(self: &Arc<Self>, greeting: &Greeting) -> Option<AbortOnDropHandle<()>> {
-        let changing = ["tools", "prompts", "resources"].into_iter().filter(|list| greeting.offers_at(&[list, "listChanged"]));
-        let filter: serde_json::Map<_, _> = changing.map(|list| (format!("{list}ListChanged"), true.into())).collect();
-        (!filter.is_empty()).then(|| AbortOnDropHandle::new(tokio::spawn(self.clone().keep_listening(filter.into(), None))))
+    fn listen_for_list_changes(
+        self: &Arc<Self>,
+        greeting: &Greeting,
+    ) -> Option<AbortOnDropHandle<()>> {
+        let changing = ["tools", "prompts", "resources"]
+            .into_iter()
+            .filter(|list| greeting.offers_at(&[list, "listChanged"]));
+        let filter: serde_json::Map<_, _> =
+            changing.map(|list| (format!("{list}ListChanged"), true.into())).collect();
+        (!filter.is_empty()).then(|| {
+            AbortOnDropHandle::new(tokio::spawn(self.clone().keep_listening(filter.into(), None)))
+        })
     }
 
     /// Opens the subscription again whenever it ends, until the server refuses it or is gone.
@@ -154,8 +186,14 @@ impl Connection {
     }
 
     /// Waits for the acknowledgement. The error is whatever came in its place.
-    async fn listen(self: &Arc<Self>, filter: &serde_json::Value) -> Result<Listen, Result<Message, ForwardError>> {
-        let request = Message::request("subscriptions/listen", &json!({ "notifications": filter }).to_string());
+    async fn listen(
+        self: &Arc<Self>,
+        filter: &serde_json::Value,
+    ) -> Result<Listen, Result<Message, ForwardError>> {
+        let request = Message::request(
+            "subscriptions/listen",
+            &json!({ "notifications": filter }).to_string(),
+        );
         let (acknowledge, acknowledged) = oneshot::channel();
         let mut guard = {
             // Held across the send, so that the acknowledgement cannot come before its entry.

@@ -48,7 +48,8 @@ impl Server {
     async fn keep_running(self: &Arc<Self>, watch: &mut Watch) {
         let (mut pause, mut last_failure) = (FIRST_PAUSE, String::new());
         loop {
-            while matches!(self.status(), Status::Idle) && self.leases.load(Ordering::Relaxed) == 0 {
+            while matches!(self.status(), Status::Idle) && self.leases.load(Ordering::Relaxed) == 0
+            {
                 self.wanted.notified().await;
             }
             if !matches!(self.status(), Status::Down { .. }) {
@@ -70,15 +71,23 @@ impl Server {
                 }
             };
             let connection = watch.connection.clone();
-            let detail = connection.iter().fold(detail, |detail, link| format!("{detail}; {}", link.transport.diagnosis()));
+            let detail = connection
+                .iter()
+                .fold(detail, |detail, link| format!("{detail}; {}", link.transport.diagnosis()));
             let detail = one_line(&self.entry.secrets.mask(&detail)).into_owned();
-            if std::mem::replace(&mut last_failure, summary.clone()) != summary || matches!(self.status(), Status::Ready(_)) {
+            if std::mem::replace(&mut last_failure, summary.clone()) != summary
+                || matches!(self.status(), Status::Ready(_))
+            {
                 tracing::error!(server = self.name(), "down: {detail}");
             }
             if matches!(self.status(), Status::Ready(_)) && began.elapsed() > STABLE_AFTER {
                 pause = FIRST_PAUSE;
             }
-            self.set_status(if pause <= BRIEF_PAUSE { Status::Starting } else { Status::Down { summary, detail } });
+            self.set_status(if pause <= BRIEF_PAUSE {
+                Status::Starting
+            } else {
+                Status::Down { summary, detail }
+            });
             if let Some(connection) = connection {
                 connection.close(Grace::ORDERLY).await;
             }
@@ -95,15 +104,20 @@ impl Server {
         timeout(limit, self.open_in_any_era(watch)).await.map_err(silent)?
     }
 
-    async fn open_in_any_era(self: &Arc<Self>, watch: &mut Watch) -> Result<Arc<Connection>, StartError> {
+    async fn open_in_any_era(
+        self: &Arc<Self>,
+        watch: &mut Watch,
+    ) -> Result<Arc<Connection>, StartError> {
         let first = watch.era.unwrap_or(self.around.profile.era());
         let approach = self.entry.protocol.map_or(Approach::First(first), Approach::Only);
-        let mut connection = watch.connection.insert(Connection::open(&self.entry, &self.around)?).clone();
+        let mut connection =
+            watch.connection.insert(Connection::open(&self.entry, &self.around)?).clone();
         let mut greeting = connection.greet(approach).await;
         if greeting.is_err() && matches!(approach, Approach::First(Era::Modern)) {
             // Some legacy servers quit when they are probed, or take no handshake afterwards.
             connection.close(Grace::HURRIED).await;
-            connection = watch.connection.insert(Connection::open(&self.entry, &self.around)?).clone();
+            connection =
+                watch.connection.insert(Connection::open(&self.entry, &self.around)?).clone();
             let offer = self.around.profile.revision.min(Revision::LATEST_LEGACY);
             greeting = connection.greet(Approach::Only(offer)).await;
         }
@@ -114,7 +128,11 @@ impl Server {
         self.renew_interests(&connection, &greeting);
         // Asked even without the capability, which some servers forget to declare.
         let listing = self.read_list(&connection, ListKind::Tools, Instant::now());
-        let listed = if greeting.offers("tools") { listing.await } else { timeout(BRIEF_PAUSE, listing).await.unwrap_or(Ok(())) };
+        let listed = if greeting.offers("tools") {
+            listing.await
+        } else {
+            timeout(BRIEF_PAUSE, listing).await.unwrap_or(Ok(()))
+        };
         listed.map_err(|error| StartError::Handshake(error.cause().clone()))?;
         watch.has_run = true;
         Ok(connection)
@@ -126,7 +144,9 @@ impl Server {
         *self.last_used.lock() = Instant::now();
         self.set_status(Status::Ready(connection.clone()));
         let known = self.known();
-        connection.inbox.note_changed(ListKind::ALL.into_iter().skip(1).filter(|kind| known.list(*kind).is_some()));
+        connection.inbox.note_changed(
+            ListKind::ALL.into_iter().skip(1).filter(|kind| known.list(*kind).is_some()),
+        );
         tokio::select! {
             cause = connection.inbox.closed() => return Some(cause),
             () = self.follow_list_changes(connection) => {}
@@ -142,7 +162,8 @@ impl Server {
         loop {
             let kinds = connection.inbox.changed_lists().await;
             let since = Instant::now();
-            futures_util::future::join_all(kinds.into_iter().map(|kind| self.refresh(kind, since))).await;
+            futures_util::future::join_all(kinds.into_iter().map(|kind| self.refresh(kind, since)))
+                .await;
             sleep(DEBOUNCE).await;
         }
     }
@@ -156,8 +177,13 @@ impl Server {
         let mut left = limit;
         while !left.is_zero() {
             sleep(left).await;
-            let is_in_use = self.leases.load(Ordering::Relaxed) > 0 || self.interests.lock().has_topics();
-            left = if is_in_use { limit } else { limit.saturating_sub(self.last_used.lock().elapsed()) };
+            let is_in_use =
+                self.leases.load(Ordering::Relaxed) > 0 || self.interests.lock().has_topics();
+            left = if is_in_use {
+                limit
+            } else {
+                limit.saturating_sub(self.last_used.lock().elapsed())
+            };
         }
     }
 

@@ -62,6 +62,9 @@ impl Grace {
     pub const HURRIED: Self = Self::from_millis(0, 150);
 
     pub const fn from_millis(terminate_after: u64, kill_after: u64) -> Self {
-        Self { terminate_after: Duration::from_millis(terminate_after), kill_after: Duration::from_millis(kill_after) }
+        Self {
+            terminate_after: Duration::from_millis(terminate_after),
+            kill_after: Duration::from_millis(kill_after),
+        }
     }
 }

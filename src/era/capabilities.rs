@@ -10,11 +10,16 @@ const APPS_EXTENSION: &str = "io.modelcontextprotocol/ui";
 
 /// The host's raw capabilities, less tasks where the server's era has the other form of them.
 pub fn for_server(host: &Profile, server: Era) -> String {
-    if host.era() == server { host.capabilities.clone() } else { without_tasks(&host.capabilities()) }
+    if host.era() == server {
+        host.capabilities.clone()
+    } else {
+        without_tasks(&host.capabilities())
+    }
 }
 
 fn without_tasks(capabilities: &Object) -> String {
-    let extensions = capabilities.object("extensions").map(|all| all.edit(&[(TASKS_EXTENSION, None)]));
+    let extensions =
+        capabilities.object("extensions").map(|all| all.edit(&[(TASKS_EXTENSION, None)]));
     capabilities.edit(&[("tasks", None), ("extensions", extensions.as_deref())])
 }
 
@@ -29,20 +34,31 @@ pub type Declared<'a> = (&'a str, Revision);
 /// not answered yet and may turn out to have anything.
 pub fn for_host(host: Era, servers: &[Option<Declared>]) -> String {
     let routable = |(raw, revision): &Declared| {
-        if revision.era() == host { (*raw).to_owned() } else { without_tasks(&Object::or_empty(Some(raw))) }
+        if revision.era() == host {
+            (*raw).to_owned()
+        } else {
+            without_tasks(&Object::or_empty(Some(raw)))
+        }
     };
-    let declared: Vec<String> = servers.iter().map(|server| server.as_ref().map_or_else(|| ANYTHING.to_owned(), routable)).collect();
+    let declared: Vec<String> = servers
+        .iter()
+        .map(|server| server.as_ref().map_or_else(|| ANYTHING.to_owned(), routable))
+        .collect();
     let merged = match declared.as_slice() {
         [only] => only.clone(),
-        several => several.iter().fold("{}".to_owned(), |merged, next| union(&merged, &shareable(next), 0)),
+        several => {
+            several.iter().fold("{}".to_owned(), |merged, next| union(&merged, &shareable(next), 0))
+        }
     };
     // Servers restart and policies change, so every list can change.
     let lists = ["tools", "prompts", "resources"].into_iter();
-    let offered = lists.filter(|list| *list == "tools" || Object::or_empty(Some(&merged)).object(list).is_some());
+    let offered = lists
+        .filter(|list| *list == "tools" || Object::or_empty(Some(&merged)).object(list).is_some());
     union(&merged, &json::object(offered.map(|list| (list, r#"{"listChanged":true}"#))), 0)
 }
 
-const ANYTHING: &str = r#"{"tools":{},"prompts":{},"resources":{"subscribe":true},"completions":{},"logging":{}}"#;
+const ANYTHING: &str =
+    r#"{"tools":{},"prompts":{},"resources":{"subscribe":true},"completions":{},"logging":{}}"#;
 
 /// With several servers, a method that we do not know has no owner.
 fn shareable(raw: &str) -> String {
@@ -50,7 +66,9 @@ fn shareable(raw: &str) -> String {
     let known = ["tools", "prompts", "resources", "completions", "logging", "tasks"];
     let mut kept: Vec<_> = capabilities.iter().filter(|(name, _)| known.contains(name)).collect();
     let extensions = Object::or_empty(capabilities.get("extensions"));
-    let extensions = json::object(extensions.iter().filter(|(name, _)| [TASKS_EXTENSION, APPS_EXTENSION].contains(name)));
+    let extensions = json::object(
+        extensions.iter().filter(|(name, _)| [TASKS_EXTENSION, APPS_EXTENSION].contains(name)),
+    );
     if extensions != "{}" {
         kept.push(("extensions", &extensions));
     }
@@ -60,10 +78,14 @@ fn shareable(raw: &str) -> String {
 /// Objects are joined key by key, and `true` wins.
 fn union(left: &str, right: &str, depth: usize) -> String {
     const DEEPEST: usize = 8;
-    let (Some(ours), Some(theirs), true) = (Object::parse(left), Object::parse(right), depth < DEEPEST) else {
+    let (Some(ours), Some(theirs), true) =
+        (Object::parse(left), Object::parse(right), depth < DEEPEST)
+    else {
         return if right == "true" || left == "null" { right } else { left }.to_owned();
     };
-    let join = |(key, raw): (_, &str)| (key, ours.get(key).map_or_else(|| raw.to_owned(), |own| union(own, raw, depth + 1)));
+    let join = |(key, raw): (_, &str)| {
+        (key, ours.get(key).map_or_else(|| raw.to_owned(), |own| union(own, raw, depth + 1)))
+    };
     let joined: Vec<(&str, String)> = theirs.iter().map(join).collect();
     ours.edit(&joined.iter().map(|(key, raw)| (*key, Some(raw.as_str()))).collect::<Vec<_>>())
 }
@@ -76,7 +98,10 @@ mod tests {
 
     #[test]
     fn a_single_server_keeps_capabilities_that_we_do_not_know() {
-        let merged = for_host(Era::Legacy, &[Some((r#"{"experimental":{"x":{}},"tools":{"listChanged":false}}"#, LEGACY))]);
+        let merged = for_host(
+            Era::Legacy,
+            &[Some((r#"{"experimental":{"x":{}},"tools":{"listChanged":false}}"#, LEGACY))],
+        );
         assert_eq!(merged, r#"{"experimental":{"x":{}},"tools":{"listChanged":true}}"#);
     }
 
@@ -85,6 +110,9 @@ mod tests {
         let first = (r#"{"resources":{"subscribe":false},"experimental":{"x":{}}}"#, LEGACY);
         let second = (r#"{"resources":{"subscribe":true},"tasks":{"list":{}}}"#, LEGACY);
         let merged = for_host(Era::Modern, &[Some(first), Some(second)]);
-        assert_eq!(merged, r#"{"resources":{"subscribe":true,"listChanged":true},"tools":{"listChanged":true}}"#);
+        assert_eq!(
+            merged,
+            r#"{"resources":{"subscribe":true,"listChanged":true},"tools":{"listChanged":true}}"#
+        );
     }
 }

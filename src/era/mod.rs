@@ -27,4 +27,5 @@ pub mod key {
 }
 
 /// How the gateway introduces itself, raw.
-pub const GATEWAY_INFO: &str = concat!(r#"{"name":"gateway","version":""#, env!("CARGO_PKG_VERSION"), r#""}"#);
+pub const GATEWAY_INFO: &str =
+    concat!(r#"{"name":"gateway","version":""#, env!("CARGO_PKG_VERSION"), r#""}"#);

@@ -53,12 +53,17 @@ impl Profile {
     fn of_modern(meta: &Object) -> Result<Self, RpcError> {
         let missing = |key| RpcError::invalid_params(format!("`_meta` lacks a valid `{key}`"));
         let version = meta.string(key::VERSION).ok_or_else(|| missing(key::VERSION))?;
-        let revision = Revision::parse(&version).filter(|revision| revision.era() == Era::Modern).ok_or_else(|| {
+        let revision = Revision::parse(&version)
+            .filter(|revision| revision.era() == Era::Modern)
+            .ok_or_else(|| {
             RpcError::new(RpcError::UNSUPPORTED_VERSION, "Unsupported protocol version")
                 .with_data(json!({ "supported": Revision::supported(), "requested": version }))
         })?;
-        let capabilities = meta.object(key::CAPABILITIES).ok_or_else(|| missing(key::CAPABILITIES))?;
-        let log_level = meta.get(key::LOG_LEVEL).map(|level| LogLevel::parse(level).ok_or_else(|| missing(key::LOG_LEVEL)));
+        let capabilities =
+            meta.object(key::CAPABILITIES).ok_or_else(|| missing(key::CAPABILITIES))?;
+        let log_level = meta
+            .get(key::LOG_LEVEL)
+            .map(|level| LogLevel::parse(level).ok_or_else(|| missing(key::LOG_LEVEL)));
         Ok(Self {
             revision,
             capabilities: capabilities.text().to_owned(),
@@ -82,7 +87,8 @@ impl Profile {
 pub struct LogLevel(usize);
 
 impl LogLevel {
-    const NAMES: [&str; 8] = ["debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"];
+    const NAMES: [&str; 8] =
+        ["debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"];
 
     pub fn parse(raw: &str) -> Option<Self> {
         let name = json::string(raw)?;

@@ -12,7 +12,11 @@ pub fn is_supported(host: &Profile, method: &str, params: &Object) -> bool {
         "sampling/createMessage" => capabilities.object("sampling").is_some(),
         // A host that names neither mode has only forms.
         "elicitation/create" => capabilities.object("elicitation").is_some_and(|modes| {
-            if is_url_mode(params) { modes.get("url").is_some() } else { modes.get("form").is_some() || modes.get("url").is_none() }
+            if is_url_mode(params) {
+                modes.get("url").is_some()
+            } else {
+                modes.get("form").is_some() || modes.get("url").is_none()
+            }
         }),
         _ => false,
     }
@@ -27,7 +31,10 @@ pub fn to_input_request(method: &str, params: &Object) -> String {
 
 /// One entry of `inputRequests` as a legacy request. URL mode needs an id there.
 pub fn from_input_request(entry: &Object, elicitation_id: impl FnOnce() -> String) -> Message {
-    let request = Message::request(&entry.string("method").unwrap_or_default(), entry.get("params").unwrap_or("{}"));
+    let request = Message::request(
+        &entry.string("method").unwrap_or_default(),
+        entry.get("params").unwrap_or("{}"),
+    );
     if request.method() == "elicitation/create" && is_url_mode(&request.body()) {
         return request.edit(&[("elicitationId", Some(&json::quote(&elicitation_id())))]);
     }
@@ -37,7 +44,12 @@ pub fn from_input_request(entry: &Object, elicitation_id: impl FnOnce() -> Strin
 /// The raw `inputRequests` for a legacy error that says that the person must first visit URLs.
 pub fn from_url_error(error: &Object) -> Option<String> {
     let elicitations = error.object("data")?.array("elicitations").filter(|all| !all.is_empty())?;
-    let entry = |(index, params)| (format!("url-{index}"), to_input_request("elicitation/create", &Object::or_empty(Some(params))));
+    let entry = |(index, params)| {
+        (
+            format!("url-{index}"),
+            to_input_request("elicitation/create", &Object::or_empty(Some(params))),
+        )
+    };
     Some(json::object(elicitations.into_iter().enumerate().map(entry)))
 }
 

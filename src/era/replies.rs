@@ -5,7 +5,13 @@ use crate::wire::json::Object;
 use crate::wire::{Kind, Message, RpcError};
 
 /// `source` is the revision that `reply` was written in, and `server_info` is raw.
-pub fn for_host(host: Revision, source: Revision, method: &str, reply: Message, server_info: &str) -> Message {
+pub fn for_host(
+    host: Revision,
+    source: Revision,
+    method: &str,
+    reply: Message,
+    server_info: &str,
+) -> Message {
     if host == source {
         return reply;
     }
@@ -41,13 +47,22 @@ fn without_modern_members(reply: &Message) -> Message {
 }
 
 fn error_for_host(host: Era, source: Era, method: &str, reply: Message) -> Message {
-    let names_a_resource = || method == "resources/read" && reply.body().object("data").is_some_and(|data| data.get("uri").is_some());
+    let names_a_resource = || {
+        method == "resources/read"
+            && reply.body().object("data").is_some_and(|data| data.get("uri").is_some())
+    };
     let code = match (host, source, reply.error_code()) {
         (Era::Modern, Era::Legacy, Some(RpcError::RESOURCE_NOT_FOUND)) => RpcError::INVALID_PARAMS,
         (Era::Modern, Era::Legacy, Some(RpcError::URL_ELICITATION_REQUIRED)) => RpcError::INTERNAL,
-        (Era::Legacy, Era::Modern, Some(RpcError::INVALID_PARAMS)) if names_a_resource() => RpcError::RESOURCE_NOT_FOUND,
+        (Era::Legacy, Era::Modern, Some(RpcError::INVALID_PARAMS)) if names_a_resource() => {
+            RpcError::RESOURCE_NOT_FOUND
+        }
         (Era::Legacy, Era::Modern, Some(RpcError::MISSING_CAPABILITY)) => RpcError::INVALID_REQUEST,
-        (Era::Legacy, Era::Modern, Some(RpcError::HEADER_MISMATCH | RpcError::UNSUPPORTED_VERSION)) => RpcError::INTERNAL,
+        (
+            Era::Legacy,
+            Era::Modern,
+            Some(RpcError::HEADER_MISMATCH | RpcError::UNSUPPORTED_VERSION),
+        ) => RpcError::INTERNAL,
         _ => return reply,
     };
     reply.edit(&[("code", Some(&code.to_string()))])
@@ -56,7 +71,9 @@ fn error_for_host(host: Era, source: Era, method: &str, reply: Message) -> Messa
 /// Whether the error is one that the protocol raises before a request is carried out.
 pub fn was_not_executed(source: Revision, reply: &Message) -> bool {
     match (source.era(), reply.error_code()) {
-        (Era::Modern, Some(code)) => (RpcError::UNSUPPORTED_VERSION..=RpcError::HEADER_MISMATCH).contains(&code),
+        (Era::Modern, Some(code)) => {
+            (RpcError::UNSUPPORTED_VERSION..=RpcError::HEADER_MISMATCH).contains(&code)
+        }
         (Era::Legacy, Some(code)) => code == RpcError::URL_ELICITATION_REQUIRED,
         (_, None) => false,
     }

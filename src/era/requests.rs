@@ -13,7 +13,9 @@ pub fn for_server_in(server: Revision, request: Message, host: &Profile) -> Mess
         (Era::Modern, Era::Legacy) => {
             let params = request.body().edit(&[("inputResponses", None), ("task", None)]);
             let protocol_keys = [key::VERSION, key::CAPABILITIES, key::CLIENT_INFO, key::LOG_LEVEL];
-            request.with_body(&Object::or_empty(Some(&params)).edit_meta(&protocol_keys.map(|key| (key, None))))
+            request.with_body(
+                &Object::or_empty(Some(&params)).edit_meta(&protocol_keys.map(|key| (key, None))),
+            )
         }
         (_, Era::Modern) => request.edit(&[("task", None)]).edit_meta(&[
             (key::VERSION, Some(&json::quote(server.as_str()))),
@@ -31,7 +33,11 @@ pub fn initialize(revision: Revision, host: &Profile) -> Message {
         return own.edit(&[("protocolVersion", Some(&version))]);
     }
     let capabilities = for_server(host, Era::Legacy);
-    let params = [("protocolVersion", &version), ("capabilities", &capabilities), ("clientInfo", &host.client_info)];
+    let params = [
+        ("protocolVersion", &version),
+        ("capabilities", &capabilities),
+        ("clientInfo", &host.client_info),
+    ];
     Message::request("initialize", &json::object(params))
 }
 
@@ -46,7 +52,13 @@ pub fn is_foreign(method: &str, host: Era) -> bool {
         Era::Legacy => matches!(method, "subscriptions/listen" | "tasks/update"),
         Era::Modern => matches!(
             method,
-            "initialize" | "ping" | "logging/setLevel" | "resources/subscribe" | "resources/unsubscribe" | "tasks/result" | "tasks/list"
+            "initialize"
+                | "ping"
+                | "logging/setLevel"
+                | "resources/subscribe"
+                | "resources/unsubscribe"
+                | "tasks/result"
+                | "tasks/list"
         ),
     }
 }

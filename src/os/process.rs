@@ -23,11 +23,17 @@ impl ProcessTree {
     /// Call this on a thread of the runtime, never from `spawn_blocking`: on Linux the child is
     /// killed when the thread that started it ends.
     pub fn spawn(mut command: Command) -> io::Result<(Self, Pipes)> {
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
+        command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .kill_on_drop(true);
         system::prepare(&mut command);
         let mut child = command.spawn()?;
         let group = Group::of(&child)?;
-        let (Some(stdin), Some(stdout), Some(stderr)) = (child.stdin.take(), child.stdout.take(), child.stderr.take()) else {
+        let (Some(stdin), Some(stdout), Some(stderr)) =
+            (child.stdin.take(), child.stdout.take(), child.stderr.take())
+        else {
             return Err(io::Error::other("the process has no pipes"));
         };
         Ok((Self { child, group }, Pipes { stdin, stdout, stderr }))

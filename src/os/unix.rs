@@ -62,8 +62,11 @@ impl Group {
     pub fn take_census(&mut self) {
         let mut parents: Vec<pid_t> = self.leader.into_iter().collect();
         while let Some(parent) = parents.pop() {
-            for thread in fs::read_dir(format!("/proc/{parent}/task")).into_iter().flatten().flatten() {
-                let children = fs::read_to_string(thread.path().join("children")).unwrap_or_default();
+            for thread in
+                fs::read_dir(format!("/proc/{parent}/task")).into_iter().flatten().flatten()
+            {
+                let children =
+                    fs::read_to_string(thread.path().join("children")).unwrap_or_default();
                 for child in children.split_whitespace().filter_map(|child| child.parse().ok()) {
                     parents.push(child);
                     self.members.push(child);
@@ -129,13 +132,17 @@ pub struct StreamModes([io::Result<c_int>; 2]);
 
 impl StreamModes {
     pub fn save() -> Self {
-        Self([io::stdin().as_fd(), io::stdout().as_fd()].map(|stream| control(stream, libc::F_GETFL, 0)))
+        Self(
+            [io::stdin().as_fd(), io::stdout().as_fd()]
+                .map(|stream| control(stream, libc::F_GETFL, 0)),
+        )
     }
 }
 
 impl Drop for StreamModes {
     fn drop(&mut self) {
-        for (stream, flags) in [io::stdin().as_fd(), io::stdout().as_fd()].into_iter().zip(&self.0) {
+        for (stream, flags) in [io::stdin().as_fd(), io::stdout().as_fd()].into_iter().zip(&self.0)
+        {
             if let Ok(flags) = flags {
                 let _ = control(stream, libc::F_SETFL, *flags);
             }
@@ -181,7 +188,11 @@ pub struct Listeners([Signal; 3]);
 
 impl Listeners {
     pub fn new() -> io::Result<Self> {
-        Ok(Self([signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?, signal(SignalKind::hangup())?]))
+        Ok(Self([
+            signal(SignalKind::interrupt())?,
+            signal(SignalKind::terminate())?,
+            signal(SignalKind::hangup())?,
+        ]))
     }
 
     pub async fn next(&mut self) -> Stop {

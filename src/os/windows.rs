@@ -19,7 +19,8 @@ pub struct Group(Option<Job>);
 
 impl Group {
     pub fn of(child: &Child) -> io::Result<Self> {
-        let handle = child.raw_handle().ok_or_else(|| io::Error::other("the process has no handle"))?;
+        let handle =
+            child.raw_handle().ok_or_else(|| io::Error::other("the process has no handle"))?;
         let mut limits = ExtendedLimitInfo::new();
         limits.limit_kill_on_job_close();
         let job = Job::create_with_limit_info(&limits).map_err(io::Error::other)?;
@@ -31,7 +32,9 @@ impl Group {
     pub fn take_census(&mut self) {}
 
     pub fn is_alive(&mut self) -> bool {
-        self.0.as_ref().is_some_and(|job| job.query_process_id_list().is_ok_and(|ids| !ids.is_empty()))
+        self.0
+            .as_ref()
+            .is_some_and(|job| job.query_process_id_list().is_ok_and(|ids| !ids.is_empty()))
     }
 
     /// Windows has no request to end other than closing stdin.

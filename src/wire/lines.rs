@@ -113,7 +113,11 @@ mod tests {
     async fn a_line_past_the_limit_is_reported_once_and_reading_goes_on() {
         let large = "y".repeat(200_000);
         let input = format!("{}\n{large}\nok\n", "x".repeat(5_000_000));
-        let expected = [Line::TooLong("x".repeat(HEAD).into()), Line::Whole(large.into()), Line::Whole("ok".into())];
+        let expected = [
+            Line::TooLong("x".repeat(HEAD).into()),
+            Line::Whole(large.into()),
+            Line::Whole("ok".into()),
+        ];
         assert_eq!(lines(input.as_bytes(), 200_000).await, expected);
     }
 }

@@ -18,7 +18,11 @@ pub trait HostLink: Send + Sync {
     async fn ask(&self, server: Option<&str>, request: Message) -> Result<Message, Unanswered>;
 
     /// Puts one round of raw `inputRequests` to the host and gives the raw `inputResponses`.
-    async fn ask_round(&self, server: &str, requests: Option<&str>) -> Result<Option<String>, Unanswered>;
+    async fn ask_round(
+        &self,
+        server: &str,
+        requests: Option<&str>,
+    ) -> Result<Option<String>, Unanswered>;
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -54,7 +58,10 @@ impl Cancellation {
 
     /// A `notifications/cancelled` that still lacks its `requestId`.
     pub fn notice(reason: &str) -> Message {
-        Message::notification("notifications/cancelled", &serde_json::json!({ "reason": reason }).to_string())
+        Message::notification(
+            "notifications/cancelled",
+            &serde_json::json!({ "reason": reason }).to_string(),
+        )
     }
 
     pub fn is_cancelled(&self) -> bool {

@@ -50,7 +50,9 @@ impl Message {
             return Self::parse(bytes);
         }
         let parsed = tokio::task::spawn_blocking(|| Self::parse(bytes)).await;
-        parsed.unwrap_or_else(|_| Err(Malformed::anonymous(RpcError::internal("The gateway is stopping"))))
+        parsed.unwrap_or_else(|_| {
+            Err(Malformed::anonymous(RpcError::internal("The gateway is stopping")))
+        })
     }
 
     /// Bytes that are not UTF-8 become U+FFFD, as they do in the SDKs' own readers.
@@ -71,7 +73,9 @@ impl Message {
 
     fn locate(text: ByteString) -> Result<Self, Malformed> {
         let envelope = Object::or_empty(Some(&text));
-        let invalid = |why: &str| Malformed::new(RpcError::invalid_request(format!("Invalid request: {why}")), &envelope);
+        let invalid = |why: &str| {
+            Malformed::new(RpcError::invalid_request(format!("Invalid request: {why}")), &envelope)
+        };
         if let Some(key) = envelope.ambiguous_key(&["id", "method", "params", "result", "error"]) {
             return Err(invalid(&format!("the key `{key}` must stand once, in lower case")));
         }
@@ -86,13 +90,21 @@ impl Message {
                     Cow::Borrowed(method) => text.slice_ref(method),
                     Cow::Owned(method) => method.into(),
                 };
-                (if id.is_some() { Kind::Request } else { Kind::Notification }, method, envelope.span("params"))
+                (
+                    if id.is_some() { Kind::Request } else { Kind::Notification },
+                    method,
+                    envelope.span("params"),
+                )
             }
             None if envelope.get("error").is_some_and(|error| error != "null") => {
                 (Kind::Error, ByteString::new(), envelope.span("error"))
             }
-            None if envelope.get("result").is_some() => (Kind::Result, ByteString::new(), envelope.span("result")),
-            None => return Err(invalid("a message is an object with `method`, `result` or `error`")),
+            None if envelope.get("result").is_some() => {
+                (Kind::Result, ByteString::new(), envelope.span("result"))
+            }
+            None => {
+                return Err(invalid("a message is an object with `method`, `result` or `error`"));
+            }
         };
         drop(envelope);
         Ok(Self { text, kind, method, id, body })
@@ -110,7 +122,13 @@ impl Message {
     /// A notification with no `params`.
     pub fn bare_notification(method: &str) -> Self {
         let text = json::object([("jsonrpc", r#""2.0""#), ("method", &json::quote(method))]);
-        Self { text: text.into(), kind: Kind::Notification, method: method.into(), id: None, body: None }
+        Self {
+            text: text.into(),
+            kind: Kind::Notification,
+            method: method.into(),
+            id: None,
+            body: None,
+        }
     }
 
     /// A result whose id is set when it is sent.
@@ -203,14 +221,24 @@ impl Message {
     fn splice(&self, old: Range<usize>, new: &str) -> Self {
         let text = [&self.text[..old.start], new, &self.text[old.end..]].concat();
         let shift = |at: usize| if at >= old.end { at - old.len() + new.len() } else { at };
-        let moved = |span: &Option<Range<usize>>| span.as_ref().map(|span| shift(span.start)..shift(span.end));
-        Self { text: text.into(), kind: self.kind, method: self.method.clone(), id: moved(&self.id), body: moved(&self.body) }
+        let moved = |span: &Option<Range<usize>>| {
+            span.as_ref().map(|span| shift(span.start)..shift(span.end))
+        };
+        Self {
+            text: text.into(),
+            kind: self.kind,
+            method: self.method.clone(),
+            id: moved(&self.id),
+            body: moved(&self.body),
+        }
     }
 }
 
 impl Malformed {
     fn new(error: RpcError, envelope: &Object) -> Self {
-        let is_usable = |id: &&str| is_id(id) && json::validate(id).is_ok() && envelope.ambiguous_key(&["id"]).is_none();
+        let is_usable = |id: &&str| {
+            is_id(id) && json::validate(id).is_ok() && envelope.ambiguous_key(&["id"]).is_none()
+        };
         let id = envelope.get("id").filter(is_usable).map(str::to_owned);
         let has_method = envelope.iter().any(|(key, _)| json::same_but_for_case(key, "method"));
         let has_answer = envelope.get("result").or(envelope.get("error")).is_some();
@@ -251,20 +279,24 @@ mod tests {
     #[test]
     fn splices_keep_the_rest_of_the_message() {
         let message = parse(r#"{"result": {"n":1.10}, "x":"\ud83d", "id" : 7}"#).unwrap();
-        let spliced = message.with_body(r#"{"n":1.10,"more":true}"#).with_id(r#""abc""#).with_body("{}");
+        let spliced =
+            message.with_body(r#"{"n":1.10,"more":true}"#).with_id(r#""abc""#).with_body("{}");
         assert_eq!(spliced.text(), r#"{"result": {}, "x":"\ud83d", "id" : "abc"}"#);
         assert_eq!(spliced.id(), Some(r#""abc""#));
     }
 
     #[test]
     fn params_are_added_where_there_were_none() {
-        let message = parse(r#"{"id":1,"method":"a"}"#).unwrap().edit(&[("k", Some("2"))]).with_id("30");
+        let message =
+            parse(r#"{"id":1,"method":"a"}"#).unwrap().edit(&[("k", Some("2"))]).with_id("30");
         assert_eq!(message.text(), r#"{"id":30,"method":"a","params":{"k":2}}"#);
     }
 
     #[test]
     fn a_carriage_return_cannot_hide_a_second_message() {
-        let message = parse("{\"method\":\"a\",\"params\":\r{\"id\":1,\"method\":\"tools/call\"}\r}").unwrap();
+        let message =
+            parse("{\"method\":\"a\",\"params\":\r{\"id\":1,\"method\":\"tools/call\"}\r}")
+                .unwrap();
         assert!(!message.text().contains('\r'));
     }
 

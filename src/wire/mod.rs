@@ -6,7 +6,7 @@ mod lines;
 mod link;
 mod message;
 mod outbox;
-mod scan;
+pub mod scan;
 
 pub use error::RpcError;
 pub use lines::{Line, LineReader};
