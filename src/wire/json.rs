@@ -8,7 +8,6 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use serde::de::IgnoredAny;
-use smallvec::SmallVec;
 
 use super::scan::{skip_space, string_end, value_end};
 
@@ -16,7 +15,7 @@ use super::scan::{skip_space, string_end, value_end};
 #[derive(Debug, Clone)]
 pub struct Object<'a> {
     text: &'a str,
-    members: SmallVec<[Member<'a>; 6]>,
+    members: Vec<Member<'a>>,
     /// Just past the opening brace.
     inside: usize,
 }
@@ -33,7 +32,7 @@ impl<'a> Object<'a> {
     /// validated: see [`validate`].
     pub fn parse(text: &'a str) -> Option<Self> {
         let bytes = text.as_bytes();
-        let mut members = SmallVec::new();
+        let mut members = Vec::with_capacity(6);
         let inside = each_entry(bytes, b'{', b'}', |key_start| {
             (bytes.get(key_start) == Some(&b'"')).then_some(())?;
             let key_end = string_end(bytes, key_start)?;
@@ -50,11 +49,7 @@ impl<'a> Object<'a> {
 
     /// Like [`Object::parse`], but anything that is missing or not an object counts as `{}`.
     pub fn or_empty(text: Option<&'a str>) -> Self {
-        text.and_then(Self::parse).unwrap_or(Self {
-            text: "{}",
-            members: SmallVec::new(),
-            inside: 1,
-        })
+        text.and_then(Self::parse).unwrap_or(Self { text: "{}", members: Vec::new(), inside: 1 })
     }
 
     /// The whole object, raw.
