@@ -247,7 +247,16 @@ impl Inbox {
     }
 
     async fn take_notification(&self, message: Message, related: Option<u64>) {
+        let is_tagged = message.body().meta().get(key::SUBSCRIPTION).is_some();
+        if message.method() == "notifications/subscriptions/acknowledged" {
+            return self.listens.acknowledge(&message);
+        }
+        let message = if is_tagged { message.edit_meta(&[(key::SUBSCRIPTION, None)]) } else { message };
         let method = message.method();
+        if ListKind::ALL.iter().any(|kind| kind.changed_method() == method) {
+            self.around.change_notices.lock().insert(method.to_owned(), message.clone());
+            return self.note_changed(ListKind::ALL.into_iter().filter(|kind| kind.changed_method() == method));
+        }
         let link = match method {
             "notifications/progress" => self.progress_link(&message),
             "notifications/message" => self
@@ -256,19 +265,10 @@ impl Inbox {
                 .next()
                 .or_else(|| Some(self.around.host.clone())),
             "notifications/cancelled" => return self.take_cancellation(&message),
-            "notifications/subscriptions/acknowledged" => {
                 return self.listens.acknowledge(&message);
-            }
-            _ if ListKind::ALL.iter().any(|kind| kind.changed_method() == method) => {
-                return self.note_changed(
-                    ListKind::ALL.into_iter().filter(|kind| kind.changed_method() == method),
-                );
             }
             _ => Some(self.around.host.clone()),
         };
-        let is_tagged = message.body().meta().get(key::SUBSCRIPTION).is_some();
-        let message =
-            if is_tagged { message.edit_meta(&[(key::SUBSCRIPTION, None)]) } else { message };
         if let Some(link) = link {
             link.notify(&self.entry.name, message).await;
         }

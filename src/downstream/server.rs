@@ -1,5 +1,6 @@
 //! A configured server across all of its lives: whether it is up, and what it is known to offer.
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -40,6 +41,8 @@ pub struct Surroundings {
     pub state_dir: PathBuf,
     /// Counts the changes to any server's status or lists.
     pub changes: watch::Sender<u64>,
+    /// The servers' own list-change notifications that the host has not heard of, one a method.
+    pub change_notices: Mutex<HashMap<String, Message>>,
 }
 
 #[derive(Clone)]

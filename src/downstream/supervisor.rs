@@ -143,8 +143,7 @@ impl Server {
         tracing::debug!(server = self.name(), "ready, in revision {}", connection.revision());
         *self.last_used.lock() = Instant::now();
         self.set_status(Status::Ready(connection.clone()));
-        let known = self.known();
-        connection.inbox.note_changed(
+        connection.inbox.note_changed([ListKind::Prompts, ListKind::Resources, ListKind::Templates]);
             ListKind::ALL.into_iter().skip(1).filter(|kind| known.list(*kind).is_some()),
         );
         tokio::select! {
@@ -160,9 +159,12 @@ impl Server {
     async fn follow_list_changes(&self, connection: &Connection) {
         const DEBOUNCE: Duration = Duration::from_millis(20);
         loop {
-            let kinds = connection.inbox.changed_lists().await;
+            let mut kinds = connection.inbox.changed_lists().await;
+            // A list that nobody has asked for is not read: it may be long, slow or billed.
+            kinds.retain(|kind| self.known.lock().list(*kind).is_some());
             let since = Instant::now();
-            futures_util::future::join_all(kinds.into_iter().map(|kind| self.refresh(kind, since)))
+            futures_util::future::join_all(kinds.into_iter().map(|kind| self.refresh(kind, since))).await;
+            self.announce_change();
                 .await;
             sleep(DEBOUNCE).await;
         }

@@ -1,0 +1,242 @@
+//! Calls that a server turned into tasks, in either era's form. The reservation follows the task,
+//! polls are free, and the final result is settled and paged once, by whichever path sees it first.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use parking_lot::Mutex;
+use serde_json::json;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::operation::Operation;
+use super::{Calls, Ended};
+use crate::downstream::{Caller, Cause, ForwardError, Lease, Reply, Server, Ticket};
+use crate::era::{Era, Revision, key};
+use crate::os::random;
+use crate::wire::json::{self, Object};
+use crate::wire::{Kind, Message, RpcError};
+
+/// By published id.
+#[derive(Default)]
+pub struct Tasks(Mutex<HashMap<String, (Arc<Task>, AbortOnDropHandle<()>)>>);
+
+struct Task {
+    /// Held while the task is being settled, so that a second poll gets the same answer.
+    stage: tokio::sync::Mutex<Stage>,
+    /// The raw status of a call that was refused, and so is known to no server.
+    refused: Option<String>,
+}
+
+enum Stage {
+    Running { operation: Box<Operation>, _held: (Lease, Ticket) },
+    Ended(Ended),
+}
+
+const LONGEST_LIFE: Duration = Duration::from_hours(24);
+const REFUSAL_LIFE: Duration = Duration::from_mins(10);
+
+pub fn is_handle(reply: &Reply) -> bool {
+    let result = reply.message.body();
+    // A result with content is final, whatever else it has.
+    reply.message.kind() == Kind::Result
+        && match reply.revision.era() {
+            Era::Legacy => result.object("task").is_some_and(|task| task.string("taskId").is_some()) && result.array("content").is_none_or(|blocks| blocks.is_empty()),
+            Era::Modern => result.string("resultType").is_some_and(|kind| kind == "task"),
+        }
+}
+
+impl Calls {
+    pub(super) fn follow_task(self: &Arc<Self>, operation: Operation, reply: Reply, lease: Lease) -> Ended {
+        let handle = self.publish_task_ids(operation.tool.server.name(), reply.message);
+        let result = handle.body();
+        let status = result.object("task").unwrap_or(result);
+        let life = status.get("ttl").or(status.get("ttlMs")).and_then(|ttl| ttl.parse().ok()).map(Duration::from_millis);
+        let stage = Stage::Running { operation: Box::new(operation), _held: (lease, reply.ticket) };
+        self.track(status.string("taskId").unwrap_or_default().into_owned(), Task { stage: stage.into(), refused: None }, life);
+        Ended { revision: reply.revision, was_sent: true, ..Ended::own(handle) }
+    }
+
+    /// A legacy host that asked for a task can take only a task, so a refusal is also a failed one.
+    pub fn refusal_as_task(self: &Arc<Self>, refused: Ended) -> Ended {
+        let Some(refusal) = &refused.refusal else { return refused };
+        let (id, now) = (random::token(), jiff::Timestamp::now());
+        let status = json!({
+            "taskId": id, "status": "failed", "statusMessage": refusal.to_string(),
+            "createdAt": now, "lastUpdatedAt": now, "ttl": REFUSAL_LIFE.as_secs() * 1000,
+        });
+        let reply = refused.reply.edit(&[("task", Some(&status.to_string()))]);
+        let task = Task { stage: Stage::Ended(refused.clone()).into(), refused: Some(status.to_string()) };
+        self.track(id, task, Some(REFUSAL_LIFE));
+        Ended { reply, ..refused }
+    }
+
+    fn track(self: &Arc<Self>, id: String, task: Task, life: Option<Duration>) {
+        let (task, calls, key) = (Arc::new(task), Arc::downgrade(self), id.clone());
+        let expiry = tokio::spawn(async move {
+            tokio::time::sleep(life.unwrap_or(LONGEST_LIFE).min(LONGEST_LIFE)).await;
+            let Some(calls) = calls.upgrade() else { return };
+            let Some(task) = calls.task(&key) else { return };
+            calls.end_task(&task, Err("its task expired")).await;
+            // Servers count a task's life from different moments, and may extend it.
+            drop(calls);
+        });
+        let mut tasks = self.tasks.0.lock();
+        if tasks.len() >= self.services.config.limits.calls_in_flight {
+            tasks.retain(|_, (task, _)| task.stage.try_lock().map_or(true, |stage| matches!(*stage, Stage::Running { .. })));
+        }
+        tasks.insert(id, (task, AbortOnDropHandle::new(expiry)));
+    }
+
+    /// Serves `tasks/get`, `tasks/result`, `tasks/update` and `tasks/cancel`.
+    pub async fn task_request(&self, request: Message, caller: &Caller) -> Ended {
+        let published = request.body().string("taskId").unwrap_or_default().into_owned();
+        let task = self.task(&published);
+        let related = |ended: Ended| match ended.reply.kind() {
+            Kind::Result => {
+                let related = json!({ "taskId": published }).to_string();
+                Ended { reply: ended.reply.edit_meta(&[(key::RELATED_TASK, Some(&related))]), ..ended }
+            }
+            _ => ended,
+        };
+        if let Some(task) = &task {
+            match (request.method(), &task.refused, &*task.stage.lock().await) {
+                ("tasks/result", _, Stage::Ended(ended)) if ended.refusal.is_none() || task.refused.is_some() => return related(ended.clone()),
+                ("tasks/get", Some(status), _) => return Ended::result(status),
+                (_, Some(_), _) => return Ended::error(&RpcError::invalid_params("The task has already failed")),
+                _ => {}
+            }
+        }
+        // A task from before a restart can still be reached, but only where it cannot be another's.
+        let Some((server, id)) = self.route_task(&published).filter(|_| task.is_some() || self.principal.is_none()) else {
+            return Ended::error(&RpcError::invalid_params("Unknown task"));
+        };
+        let request = if id == published { request } else { request.edit(&[("taskId", Some(&json::quote(id)))]) };
+        let method = request.method().to_owned();
+        let reply = match server.forward(request, caller).await {
+            Ok(reply) => reply,
+            failed => return Ended::forwarded(server.name(), failed),
+        };
+        let (message, revision) = (self.publish_task_ids(server.name(), reply.message), reply.revision);
+        match task {
+            Some(task) if method == "tasks/result" => related(self.end_task(&task, Ok((message, revision))).await),
+            Some(_) => Ended { revision, ..Ended::own(self.observe_task(&published, message, revision).await) },
+            None => Ended { revision, ..Ended::own(message) },
+        }
+    }
+
+    /// Takes a task's status, from a reply or a notification, and settles the task if it is over.
+    /// A result inside it is replaced by what the host should get.
+    pub async fn observe_task(&self, published: &str, status: Message, revision: Revision) -> Message {
+        let (Some(task), Some(state)) = (self.task(published), status.body().string("status")) else { return status };
+        let body = status.body();
+        let outcome = match (&*state, revision.era()) {
+            ("cancelled", _) => Err("its task was cancelled"),
+            ("completed" | "failed", Era::Legacy) => match self.fetch_task_result(published, &task).await {
+                Some(result) => Ok((result, revision)),
+                None => return status,
+            },
+            ("completed", Era::Modern) => Ok((Message::result(body.get("result").unwrap_or("{}")), revision)),
+            ("failed", Era::Modern) => Ok((Message::error(&RpcError::internal("")).with_body(body.get("error").unwrap_or("{}")), revision)),
+            _ => return status,
+        };
+        let ended = self.end_task(&task, outcome).await;
+        match (body.get("result"), ended.reply.kind()) {
+            (Some(_), Kind::Result) if ended.refusal.is_none() => status.edit(&[("result", ended.reply.raw_body())]),
+            _ => status,
+        }
+    }
+
+    async fn fetch_task_result(&self, published: &str, task: &Task) -> Option<Message> {
+        matches!(*task.stage.lock().await, Stage::Running { .. }).then_some(())?;
+        let (server, id) = self.route_task(published)?;
+        let request = Message::request("tasks/result", &json!({ "taskId": id }).to_string());
+        server.connection()?.request(request).await.ok()
+    }
+
+    /// Settles the task with its final reply, or as unknown for the given reason, unless it is
+    /// settled already.
+    async fn end_task(&self, task: &Task, outcome: Result<(Message, Revision), &str>) -> Ended {
+        let mut stage = task.stage.lock().await;
+        let ended = match (std::mem::replace(&mut *stage, Stage::Ended(Ended::cancelled())), outcome) {
+            (Stage::Running { operation, .. }, Ok((reply, revision))) => operation.conclude(self, reply, revision).await,
+            (Stage::Running { operation, .. }, Err(why)) => {
+                operation.abandon(self, ForwardError::PossiblySent(Cause::Broken(why.to_owned()), None)).await
+            }
+            // It was charged as unknown, and the server has an answer after all.
+            (Stage::Ended(ended), Ok((reply, revision))) if ended.refusal.is_some() => Ended { revision, ..Ended::own(reply) },
+            (Stage::Ended(ended), _) => ended,
+        };
+        *stage = Stage::Ended(ended.clone());
+        ended
+    }
+
+    pub(super) async fn abandon_tasks(&self) {
+        let tasks = std::mem::take(&mut *self.tasks.0.lock());
+        join_all(tasks.values().map(|(task, _)| self.end_task(task, Err("the gateway stopped")))).await;
+    }
+
+    /// Serves the legacy `tasks/list`: every server's tasks, on one page.
+    pub async fn list_tasks(&self) -> Ended {
+        const MOST_PAGES: usize = 100;
+        let mut tasks = Vec::new();
+        for server in self.catalog.servers() {
+            let lists_tasks = server.known().greeting.is_some_and(|greeting| greeting.offers_at(&["tasks", "list"]));
+            let Some(connection) = server.connection().filter(|_| lists_tasks) else { continue };
+            let mut params = "{}".to_owned();
+            for _ in 0..MOST_PAGES {
+                let Ok(page) = connection.request(Message::request("tasks/list", &params)).await else { break };
+                for task in page.body().array("tasks").unwrap_or_default() {
+                    let task = self.publish_task_ids(server.name(), Message::result(task));
+                    let is_known = task.body().string("taskId").is_some_and(|id| self.task(&id).is_some());
+                    tasks.extend(task.raw_body().filter(|_| is_known || self.principal.is_none()).map(str::to_owned));
+                }
+                let next = page.body().get("nextCursor").map(|cursor| json::object([("cursor", cursor)]));
+                let Some(next) = next.filter(|next| *next != params && !next.ends_with(":null}")) else { break };
+                params = next;
+            }
+        }
+        Ended::result(&json::object([("tasks", json::join(tasks))]))
+    }
+
+    fn task(&self, published: &str) -> Option<Arc<Task>> {
+        self.tasks.0.lock().get(published).map(|(task, _)| task.clone())
+    }
+
+    /// With several servers an id starts with its server's name, so it stays valid after a restart.
+    pub fn route_task<'a>(&self, published: &'a str) -> Option<(&Arc<Server>, &'a str)> {
+        if let Some(server) = self.catalog.sole_server() {
+            return Some((server, published));
+        }
+        let owners = self.catalog.servers().iter().filter_map(|server| Some((server, published.strip_prefix(server.name())?.strip_prefix(':')?)));
+        owners.min_by_key(|(_, id)| id.len())
+    }
+
+    /// A server's message with its task ids as the host knows them.
+    pub fn publish_task_ids(&self, server: &str, message: Message) -> Message {
+        if self.catalog.sole_server().is_some() {
+            return message;
+        }
+        edit_task_ids(message, |id| Some(format!("{server}:{id}")))
+    }
+
+    /// A host's answer with its task ids as the server knows them.
+    pub fn restore_task_ids(&self, message: Message) -> Message {
+        edit_task_ids(message, |id| self.route_task(id).map(|(_, own)| own.to_owned()).filter(|own| own != id))
+    }
+}
+
+fn edit_task_ids(mut message: Message, edit: impl Fn(&str) -> Option<String>) -> Message {
+    let with_id = |holder: Object| Some(holder.with("taskId", &json::quote(&edit(&holder.string("taskId")?)?)));
+    if let Some(body) = with_id(message.body()) {
+        message = message.with_body(&body);
+    }
+    if let Some(task) = message.body().object("task").and_then(&with_id) {
+        message = message.edit(&[("task", Some(&task))]);
+    }
+    if let Some(related) = message.body().meta().object(key::RELATED_TASK).and_then(&with_id) {
+        message = message.edit_meta(&[(key::RELATED_TASK, Some(&related))]);
+    }
+    message
+}

@@ -1,0 +1,147 @@
+//! Who owns a resource URI. URIs also stand in text and pages that cannot be rewritten, so one
+//! changes only when two servers offer it: the later server's gets a prefix.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use bytestring::ByteString;
+use parking_lot::Mutex;
+
+use super::{Catalog, same_lists};
+use crate::downstream::{List, ListKind, Server};
+use crate::era::content;
+use crate::policy::Glob;
+use crate::wire::json::{self, Object};
+use crate::wire::{Kind, Message};
+
+#[derive(Default)]
+pub struct Cache {
+    index: Mutex<Option<Arc<Index>>>,
+    /// Links need not be listed, so the server that gave one out is remembered.
+    linked: Mutex<HashMap<String, usize>>,
+}
+
+const MOST_LINKS: usize = 20_000;
+
+/// Servers are given by their place in the config.
+struct Index {
+    lists: Vec<Option<Arc<List>>>,
+    /// For each URI and each template's text, the servers that list it.
+    listed: HashMap<String, Vec<usize>>,
+    templates: Vec<(String, Glob)>,
+}
+
+impl Catalog {
+    /// The servers to try for a published URI or template, and the URI as they know it.
+    pub async fn route_resource<'a>(&self, published: &'a str) -> (Vec<Arc<Server>>, &'a str) {
+        if let Some(server) = self.sole_server() {
+            return (vec![server.clone()], published);
+        }
+        if let Some((place, uri)) = (0..self.servers.len()).find_map(|place| Some((place, published.strip_prefix(&self.clash_prefix(place))?))) {
+            return (vec![self.servers[place].clone()], uri);
+        }
+        if self.owners(published).is_empty() {
+            tokio::join!(self.update(ListKind::Resources), self.update(ListKind::Templates));
+        }
+        let servers = match self.owners(published).first() {
+            Some(owner) => vec![self.servers[*owner].clone()],
+            None => self.servers.iter().filter(|server| server.known().offers("resources")).cloned().collect(),
+        };
+        (servers, published)
+    }
+
+    /// The URI under which the host knows this server's resource, if that is another.
+    pub fn published_uri(&self, server: &str, uri: &str) -> Option<String> {
+        let place = self.servers.iter().position(|candidate| candidate.name() == server)?;
+        let owners = self.owners(uri);
+        if owners.is_empty() {
+            let mut linked = self.resources.linked.lock();
+            if linked.len() >= MOST_LINKS {
+                linked.clear();
+            }
+            linked.insert(uri.to_owned(), place);
+        }
+        // An App's page must keep its scheme.
+        let clashes = owners.iter().skip(1).any(|owner| *owner == place) && !uri.starts_with("ui://");
+        clashes.then(|| self.clash_prefix(place) + uri)
+    }
+
+    /// A server's reply with the URIs in its content as the host knows them.
+    pub fn publish_uris(&self, server: &str, method: &str, reply: Message) -> Message {
+        if self.servers.len() < 2 || memchr::memmem::find(reply.text().as_bytes(), br#""uri""#).is_none() {
+            return reply;
+        }
+        let with_uri = |holder: &Object| Some(holder.with("uri", &json::quote(&self.published_uri(server, &holder.string("uri")?)?)));
+        let within = |outer: &Object, key: &str| Some(outer.with(key, &with_uri(&outer.object(key)?)?));
+        let edited = match reply.kind() {
+            Kind::Error => within(&reply.body(), "data"),
+            _ => content::edit_blocks(method, &reply.body(), |block| with_uri(block).or_else(|| within(block, "resource"))),
+        };
+        edited.map_or(reply.clone(), |body| reply.with_body(&body))
+    }
+
+    pub(super) fn resource_items(&self, kind: ListKind) -> Vec<ByteString> {
+        let index = self.index();
+        let mut items = Vec::new();
+        for (place, list) in self.lists(kind).iter().enumerate() {
+            for (uri, raw) in list.iter().flat_map(|list| &list.items) {
+                if index.listed.get(uri).is_none_or(|owners| owners.first() == Some(&place)) {
+                    items.push(raw.clone());
+                } else if !uri.starts_with("ui://") {
+                    let published = json::quote(&(self.clash_prefix(place) + uri));
+                    items.push(Object::or_empty(Some(raw)).with(kind.identity(), &published).into());
+                }
+            }
+        }
+        items
+    }
+
+    /// The servers that offer `uri`. The first keeps it.
+    fn owners(&self, uri: &str) -> Vec<usize> {
+        let index = self.index();
+        let template = || index.templates.iter().find(|(_, pattern)| pattern.matches(uri));
+        (index.listed.get(uri).cloned())
+            .or_else(|| self.resources.linked.lock().get(uri).map(|place| vec![*place]))
+            .or_else(|| index.listed.get(&template()?.0).cloned())
+            .unwrap_or_default()
+    }
+
+    /// A literal start for the scheme, so that the result is a URI and a template still expands.
+    fn clash_prefix(&self, place: usize) -> String {
+        let alias = |server: &Arc<Server>| server.name().to_ascii_lowercase().replace(|character: char| !character.is_ascii_alphanumeric(), "-");
+        let own = alias(&self.servers[place]);
+        match self.servers[..place].iter().filter(|earlier| alias(earlier) == own).count() {
+            0 => format!("gateway.{own}+"),
+            earlier => format!("gateway.{own}.{earlier}+"),
+        }
+    }
+
+    fn index(&self) -> Arc<Index> {
+        let lists = [self.lists(ListKind::Resources), self.lists(ListKind::Templates)].concat();
+        let mut cached = self.resources.index.lock();
+        if let Some(index) = cached.as_ref().filter(|index| same_lists(&index.lists, &lists)) {
+            return index.clone();
+        }
+        let (mut listed, mut templates) = (HashMap::<_, Vec<_>>::new(), Vec::new());
+        for (position, list) in lists.iter().enumerate() {
+            for (uri, _) in list.iter().flat_map(|list| &list.items) {
+                listed.entry(uri.clone()).or_default().push(position % self.servers.len());
+                if position >= self.servers.len() {
+                    templates.push((uri.clone(), pattern(uri)));
+                }
+            }
+        }
+        // The template with the most literal text is the likeliest owner.
+        templates.sort_by_cached_key(|(template, _)| std::cmp::Reverse(literals(template).map(str::len).sum::<usize>()));
+        cached.insert(Arc::new(Index { lists, listed, templates })).clone()
+    }
+}
+
+fn pattern(template: &str) -> Glob {
+    Glob::new(&literals(template).collect::<Vec<_>>().join("*"))
+}
+
+/// The parts of a URI template that stand outside its expressions.
+fn literals(template: &str) -> impl Iterator<Item = &str> {
+    template.split('{').map(|part| part.split_once('}').map_or(part, |(_, literal)| literal))
+}
