@@ -1,0 +1,163 @@
+//! What only PowerShell has: expressions, assignments and calls into .NET.
+
+use super::expansion::Choice;
+use super::{Inspector, local_text};
+use crate::screen::arguments::listed;
+use crate::screen::syntax::{Dialect, Part, Word};
+use crate::screen::unknown::{self, DECODED, DOWNLOADED};
+use crate::screen::{address, rule};
+
+const DOWNLOADS: &[&str] = &[
+    ".download",
+    ".upload",
+    ".openread",
+    "webrequest]::create",
+    ".getstringasync",
+    ".getbytearrayasync",
+    ".getasync",
+    ".postasync",
+    "sockets.tcpclient",
+    "sockets.udpclient",
+    "xmlhttp",
+    "winhttprequest",
+];
+const DECODERS: &[&str] = &["frombase64string", "[char]", "[char[]]", "compression.", "]::reverse"];
+const WRITERS: &[&str] = &[
+    "file]::write",
+    "file]::append",
+    "file]::copy",
+    "file]::move",
+    "registry]::setvalue",
+    ".createshortcut",
+    ".downloadfile",
+];
+const RUNNERS: &[&str] =
+    &["scriptblock]::create", ".invokescript", ".addscript", "assembly]::load"];
+
+impl Inspector {
+    pub(super) fn follow_powershell(
+        &mut self,
+        words: &[Word],
+        input: Option<&str>,
+        choice: &mut Choice,
+    ) -> String {
+        if let Some((name, value)) = split_assignment(words) {
+            let value =
+                self.descend(1, |inspector| inspector.follow_powershell(value, input, choice));
+            self.assign(name, &value);
+            return String::new();
+        }
+        let Some(first) = words.first() else { return String::new() };
+        let mut fields = Vec::new();
+        let mut from_dotnet = None;
+        for word in words {
+            let (text, result) = self.expand_member_calls(word, choice);
+            from_dotnet = from_dotnet.or(result);
+            fields.push(text);
+        }
+        match first.bare().map(str::to_ascii_lowercase).as_deref() {
+            Some("&" | ".") => self.run(fields.get(1..).unwrap_or_default(), input),
+            Some("%" | "foreach" | "foreach-object") => {
+                // The block has been followed once already, before `$_` was known.
+                self.assign("_", input.unwrap_or_default());
+                self.expand_all(words, choice);
+                unknown::derived_from(input.unwrap_or_default()).into()
+            }
+            Some("new-object") => self.construct(&fields),
+            _ if from_dotnet.is_some() && is_expression(first) => from_dotnet.unwrap_or_default(),
+            _ if is_expression(first) => {
+                let rearranges =
+                    |field: &String| listed("-f -join -replace -bxor", &field.to_lowercase());
+                let text: String =
+                    fields.iter().filter(|field| *field != "+").map(String::as_str).collect();
+                if fields.iter().any(rearranges) {
+                    unknown::derived_from(&text).into()
+                } else {
+                    text
+                }
+            }
+            _ => {
+                // `iex(…)` needs no space before its argument.
+                if let [Part::Text(name), _, ..] = first.parts.as_slice()
+                    && let Some(argument) =
+                        fields.first().and_then(|field| field.strip_prefix(name))
+                    && matches!(first.parts.get(1), Some(Part::Output { .. }))
+                {
+                    fields.splice(..1, [name.clone(), argument.to_owned()]);
+                }
+                self.run(&fields, input)
+            }
+        }
+    }
+
+    /// Expands a word. If it calls a .NET method that the screen knows, also gives its result.
+    fn expand_member_calls(
+        &mut self,
+        word: &Word,
+        choice: &mut Choice,
+    ) -> (String, Option<String>) {
+        let text = self.expand(word, choice);
+        let mut result = None;
+        let lower = text.to_ascii_lowercase();
+        let is_call = word.parts.iter().any(|part| matches!(part, Part::Output { .. }))
+            || lower.contains("[char");
+        let argument_of = |members: &[&str]| {
+            let end = |member: &&str| Some(lower.find(member)? + member.len());
+            text.get(members.iter().find_map(end).filter(|_| is_call)?..)
+        };
+        if let Some(arguments) = argument_of(WRITERS) {
+            arguments.split(',').for_each(|path| self.write(path, &local_text()));
+        }
+        if let Some(code) = argument_of(RUNNERS) {
+            self.run_script(code, Dialect::PowerShell, None);
+        }
+        if argument_of(DECODERS).is_some() {
+            result = Some(DECODED.to_string());
+        }
+        if let Some(arguments) = argument_of(DOWNLOADS) {
+            if !address::only_local(arguments.split(',')) {
+                self.raise(&rule::SHELL_NETWORK, "the script reaches the network through .NET", "");
+            }
+            result = Some(DOWNLOADED.to_string());
+        }
+        match (&result, word.parts.first()) {
+            (Some(_), Some(Part::Text(name))) if !is_expression(word) => {
+                (format!("{name}{}", result.as_deref().unwrap_or_default()), result)
+            }
+            (Some(value), _) => (value.clone(), result),
+            (None, _) => (text, None),
+        }
+    }
+
+    fn construct(&mut self, fields: &[String]) -> String {
+        let is_socket = |field: &String| field.to_ascii_lowercase().contains("sockets.");
+        if fields.iter().any(is_socket) {
+            if !address::only_local(fields.iter().skip(2).flat_map(|field| field.split(','))) {
+                self.raise(&rule::SHELL_NETWORK, "the script reaches the network through .NET", "");
+            }
+            return DOWNLOADED.into();
+        }
+        unknown::derived_from(&(fields.concat() + &local_text())).into()
+    }
+}
+
+fn is_expression(word: &Word) -> bool {
+    match word.parts.first() {
+        Some(Part::Text(text)) => word.starts_quoted || text.starts_with(['[', '-', '@']),
+        // A path that starts with a variable is meant as a program, though it needs `&` to run.
+        _ => true,
+    }
+}
+
+/// Splits `$name = value…`.
+fn split_assignment(words: &[Word]) -> Option<(&str, &[Word])> {
+    let (first, rest) = words.split_first()?;
+    match first.parts.as_slice() {
+        [Part::Variable { name, .. }, Part::Text(sign)] if sign == "=" => Some((name, rest)),
+        [Part::Variable { name, .. }] => {
+            let (sign, value) = rest.split_first()?;
+            matches!(sign.bare(), Some("=" | "+=")).then_some((name, value))
+        }
+        _ => None,
+    }
+}

@@ -1,0 +1,129 @@
+//! Finds the script in a shell's arguments.
+
+use super::{Inspector, Invocation, Printed, local_text};
+use crate::screen::arguments::listed;
+use crate::screen::rule;
+use crate::screen::syntax::Dialect;
+use crate::screen::unknown::DOWNLOADED;
+
+pub fn dialect_of(name: &str) -> Option<Dialect> {
+    match name {
+        "sh" | "bash" | "zsh" | "dash" | "ash" | "ksh" | "mksh" | "yash" | "rbash" | "fish"
+        | "csh" | "tcsh" | "nu" | "git-bash" => Some(Dialect::Posix),
+        "cmd" => Some(Dialect::Cmd),
+        "powershell" | "pwsh" | "powershell_ise" | "pwsh-preview" => Some(Dialect::PowerShell),
+        _ => None,
+    }
+}
+
+impl Inspector {
+    pub(super) fn run_shell(&mut self, call: Invocation) -> Printed {
+        let dialect = dialect_of(call.name)?;
+        let printed = match dialect {
+            Dialect::Posix => self.run_posix_shell(call),
+            Dialect::Cmd => self.run_cmd(call),
+            Dialect::PowerShell => self.run_powershell(call),
+        };
+        Some(printed.unwrap_or_else(|| {
+            self.run_source(None, dialect, call.input);
+            local_text()
+        }))
+    }
+
+    /// Like the two below, gives `None` if the shell reads its script from its input.
+    fn run_posix_shell(&mut self, Invocation { args, input, .. }: Invocation) -> Printed {
+        let mut rest = args.iter();
+        let mut letters = String::new();
+        while let Some(option) = rest.as_slice().first().filter(|arg| arg.starts_with(['-', '+'])) {
+            rest.next();
+            if let Some(script) = option.strip_prefix("--command=") {
+                return Some(self.run_script(script, Dialect::Posix, input));
+            }
+            match option.as_str() {
+                "--" | "-" => break,
+                "--command" | "--commands" => letters.push('c'),
+                "--rcfile" | "--init-file" => self.run_file(rest.next()?, Dialect::Posix),
+                long if long.starts_with("--") => {}
+                short => {
+                    letters.push_str(short);
+                    short.matches(['o', 'O']).for_each(|_| drop(rest.next()));
+                }
+            }
+        }
+        if letters.contains('c') {
+            let script = rest.next()?;
+            self.set_parameters(0, rest.as_slice());
+            return Some(self.run_script(script, Dialect::Posix, input));
+        }
+        if letters.contains('i') && input.is_some_and(|input| input.contains(DOWNLOADED)) {
+            self.raise(&rule::REMOTE_SHELL, "an interactive shell is connected to a socket", "");
+            return Some(local_text());
+        }
+        let file = rest.next().filter(|_| !letters.contains('s'));
+        self.run_source(file, Dialect::Posix, input);
+        Some(local_text())
+    }
+
+    fn run_cmd(&mut self, Invocation { args, input, .. }: Invocation) -> Printed {
+        let (at, attached) = args.iter().enumerate().find_map(|(at, arg)| {
+            let lower = arg.to_ascii_lowercase();
+            let switch = ["/c", "/k", "/r"].iter().filter_map(|switch| lower.find(switch)).min()?;
+            Some((at, arg.get(switch + 2..).filter(|_| arg.starts_with('/'))?))
+        })?;
+        // The caller quotes arguments that hold spaces, and cmd strips the first pair of quotes.
+        let mut script = attached.trim().to_owned();
+        for arg in args.iter().skip(at + 1) {
+            let needs_quotes = arg.is_empty() || (arg.contains(' ') && !arg.contains('"'));
+            let quote = if needs_quotes && !script.is_empty() { "\"" } else { "" };
+            script.extend([" ", quote, arg, quote]);
+        }
+        let script = script.trim();
+        let unquoted = script.strip_prefix('"').and_then(|script| script.strip_suffix('"'));
+        let unquoted = unquoted.filter(|inner| inner.starts_with('"') || !inner.contains('"'));
+        Some(self.run_script(unquoted.unwrap_or(script), Dialect::Cmd, input))
+    }
+
+    fn run_powershell(&mut self, Invocation { args, input, .. }: Invocation) -> Printed {
+        const VALUED: [&str; 8] = [
+            "executionpolicy",
+            "windowstyle",
+            "workingdirectory",
+            "inputformat",
+            "outputformat",
+            "version",
+            "configurationname",
+            "settingsfile",
+        ];
+        let mut rest = args.iter();
+        while let Some(arg) = rest.as_slice().first() {
+            // PowerShell takes any dash, a slash, and any abbreviation of an option.
+            let option = arg.trim_start_matches(['-', '/', '–', '—', '―']).to_ascii_lowercase();
+            if option.len() == arg.len() || option.is_empty() || option.contains('/') {
+                break;
+            }
+            rest.next();
+            let (option, attached) = option.split_once(' ').unwrap_or((&option, ""));
+            if option == "ec" || "encodedcommand".starts_with(option) {
+                self.raise(&rule::ENCODED, "PowerShell is given an encoded command", arg);
+                return Some(local_text());
+            } else if "command".starts_with(option) || listed("cwa commandwithargs", option) {
+                self.run_script(attached, Dialect::PowerShell, input);
+                break;
+            } else if "file".starts_with(option) {
+                self.run_source(rest.next(), Dialect::PowerShell, input);
+                return Some(local_text());
+            } else if listed("ep wd if of", option)
+                || VALUED.iter().any(|name| name.starts_with(option))
+            {
+                rest.next();
+            }
+        }
+        let script = rest.as_slice().join(" ");
+        if script.is_empty() || script == "-" {
+            return None;
+        }
+        // The quotes of a command line that was copied whole into one argument.
+        let unquoted = script.strip_prefix('"').and_then(|script| script.strip_suffix('"'));
+        Some(self.run_script(unquoted.unwrap_or(&script), Dialect::PowerShell, input))
+    }
+}

@@ -1,0 +1,156 @@
+//! Sees through programs whose job is to start another one.
+
+use super::{Inspector, Invocation, Printed, interpreters, shells};
+use crate::screen::arguments::{Arguments, is_option, listed, program_name};
+use crate::screen::syntax::Dialect;
+use crate::screen::unknown::{self, LOCAL};
+
+/// For a wrapper: its options that take a value, and how many operands precede the command.
+fn wrapper(name: &str) -> Option<(&'static str, usize)> {
+    Some(match name {
+        "env" => ("-u -C -S -P -a --unset --chdir --split-string --argv0", 0),
+        "sudo" | "doas" | "pkexec" | "gsudo" => {
+            ("-u -g -h -p -C -D -R -T -U -r -t --user --group --host --prompt --chdir", 0)
+        }
+        "timeout" | "gtimeout" => ("-s -k --signal --kill-after", 1),
+        "nice" | "ionice" => ("-n -c --adjustment --class --classdata", 0),
+        "stdbuf" | "gstdbuf" => ("-i -o -e", 0),
+        "exec" => ("-a", 0),
+        "time" => ("-f -o", 0),
+        "caffeinate" => ("-t -w", 0),
+        "xargs" => ("-I -n -P -L -d -a -s -E", 0),
+        "chroot" | "chrt" | "taskset" | "flock" | "gosu" | "su-exec" => ("-w -E -c --command", 1),
+        "wsl" => ("-d -u --distribution --user --cd --shell-type", 0),
+        "nohup" | "setsid" | "busybox" | "toybox" | "command" | "builtin" | "coproc"
+        | "unbuffer" | "tini" | "dumb-init" | "cross-env" | "proxychains" | "torsocks" | "call"
+        | "do" | "else" | "conhost" => ("", 0),
+        _ => return None,
+    })
+}
+
+/// The options with which a program hands text to a shell.
+fn script_options(name: &str) -> &'static str {
+    match name {
+        "npx" | "npm" | "pnpm" | "pnpx" => "-c --call --shell-mode",
+        "su" | "runuser" | "script" | "flock" | "sg" | "mise" => "-c --command",
+        "nix-shell" => "--run --command",
+        "doppler" | "infisical" => "--command",
+        _ => "",
+    }
+}
+
+impl Inspector {
+    pub(super) fn run_wrapper(&mut self, call: Invocation) -> Printed {
+        let Invocation { name, args, input } = call;
+        self.run_script_options(call);
+        if listed("start start-process saps", name) {
+            return Some(self.run_detached(args));
+        }
+        if name == "watch" || name == "cross-env-shell" {
+            let script = Arguments::leading(args, "-n").1.join(" ");
+            return Some(self.run_script(&script, Dialect::Posix, input));
+        }
+        let (valued, operands) = wrapper(name)?;
+        let (options, rest) = Arguments::leading(args, valued);
+        let mut words = rest.get(operands..)?.to_vec();
+        words.retain(|word| word != "--");
+        match name {
+            "env" => {
+                let split = options.value("-S --split-string").and_then(shlex::split);
+                words.splice(..0, split.unwrap_or_default());
+                if words.first().is_some_and(|first| first == "-") {
+                    words.remove(0);
+                }
+            }
+            "xargs" => {
+                let input = input.map_or(LOCAL.into(), str::to_owned);
+                match options.value("-I").filter(|pattern| !pattern.is_empty()) {
+                    Some(pattern) => {
+                        let uses =
+                            words.iter().map(|word| word.matches(pattern).count()).sum::<usize>();
+                        if self.spend(uses.saturating_mul(input.len())) {
+                            words.iter_mut().for_each(|word| *word = word.replace(pattern, &input));
+                        }
+                    }
+                    None if words.is_empty() => return Some(input),
+                    None => words.push(input),
+                }
+                return Some(self.run(&words, None));
+            }
+            // Without --exec, wsl hands its command line to the distribution's shell.
+            "wsl" if !options.has("-e --exec") => {
+                if words.first().is_some_and(|first| first == "~") {
+                    words.remove(0);
+                }
+                return Some(self.run_script(&command_line(&words), Dialect::Posix, input));
+            }
+            _ => {}
+        }
+        if let Some(folder) = options.value("--chdir --cd -C -D") {
+            self.folder = self.resolve(folder);
+        }
+        Some(self.run_with_assignments(&words, input))
+    }
+
+    fn run_script_options(&mut self, Invocation { name, args, input }: Invocation) {
+        let is_gateway = args.iter().take(3).any(|arg| arg.starts_with("supergateway"));
+        let names =
+            if is_gateway || name == "supergateway" { "--stdio" } else { script_options(name) };
+        if names.is_empty() {
+            return;
+        }
+        // After the package's name, `-c` is the package's own option.
+        let options = match name {
+            "npx" | "pnpx" if !is_gateway => Arguments::leading(args, "-p --package -c --call").0,
+            _ => Arguments::parse(args, names),
+        };
+        for script in options.values(names) {
+            self.run_script(script, Dialect::Posix, input);
+        }
+    }
+
+    /// cmd's `start` and PowerShell's `Start-Process`, which takes its arguments as a list.
+    fn run_detached(&mut self, args: &[String]) -> String {
+        const OWN: &str = "-filepath -argumentlist -args -nonewwindow -wait -passthru -windowstyle \
+            hidden /b /min /wait";
+        let words = args.iter().filter(|arg| !listed(OWN, &arg.to_ascii_lowercase()));
+        let line = words.map(|word| word.replace(',', " ")).collect::<Vec<_>>().join(" ");
+        self.run_script(&line, Dialect::Cmd, None)
+    }
+
+    /// A program that the screen does not know may be a wrapper too, so its arguments are searched
+    /// for a command: after `--`, or starting with a shell or an interpreter.
+    pub(super) fn run_other(&mut self, Invocation { name, args, input }: Invocation) -> String {
+        let is_runner = listed("uv poetry pipenv pdm pixi conda bundle npx pnpm yarn", name);
+        for (at, arg) in args.iter().enumerate() {
+            if matches!(arg.as_str(), "--" | "-exec" | "-execdir") {
+                return self.run_with_assignments(args.get(at + 1..).unwrap_or_default(), input);
+            }
+            let inner = program_name(arg);
+            if shells::dialect_of(&inner).is_some() || interpreters::is_interpreter(&inner) {
+                // The word may be a mere value, so a pipe into it is not taken for a script.
+                self.run(args.get(at..).unwrap_or_default(), input.filter(|_| is_runner));
+                if args.get(at + 1).is_some_and(|next| is_option(next)) {
+                    break;
+                }
+            }
+        }
+        // A program's output is its own, unless it passes on something hidden.
+        unknown::derived_from(&format!("{LOCAL}{}", input.unwrap_or_default())).into()
+    }
+}
+
+/// Words as one line for a shell. As on Windows, only those that hold spaces are quoted.
+fn command_line(words: &[String]) -> String {
+    if let [line] = words {
+        return line.clone();
+    }
+    let quote = |word: &String| {
+        if word.contains([' ', '\'', '"', '\n']) {
+            format!("'{}'", word.replace('\'', r"'\''"))
+        } else {
+            word.clone()
+        }
+    };
+    words.iter().map(quote).collect::<Vec<_>>().join(" ")
+}

@@ -1,0 +1,83 @@
+//! Judges package runners and installers: what they fetch, and from where.
+
+use super::address;
+use super::arguments::{Arguments, listed};
+use super::rule::{self, Concern};
+
+const SOURCE_OPTIONS: &str =
+    "--registry --index --index-url --default-index --extra-index-url --find-links";
+const TLS_OPTIONS: &str = "--trusted-host --allow-insecure-host --cafile --cert --no-strict-ssl \
+    --unsafely-ignore-certificate-errors";
+const VALUED: &str = "-p -c -i -w --package --call --registry --cache --prefix --userconfig \
+    --loglevel --node-options --cafile --cert --from --spec --with --with-editable \
+    --with-requirements --python --index --index-url --default-index --extra-index-url \
+    --find-links --trusted-host --allow-insecure-host --directory --project --env-file --extra \
+    --group --cache-dir --constraints --prerelease --index-strategy --refresh-package \
+    --exclude-newer --pip-args --config";
+
+pub fn judge(name: &str, args: &[String]) -> Vec<Concern> {
+    let words: Vec<&str> = args.iter().take(2).map(String::as_str).collect();
+    let (fetches_package, subcommand) = match (name, words.as_slice()) {
+        ("npx" | "pnpx" | "bunx" | "uvx", _) => (true, 0),
+        ("npm" | "bun", ["exec" | "x", ..]) | ("pnpm" | "yarn", ["dlx", ..]) => (true, 1),
+        ("pipx", ["run", ..]) => (true, 1),
+        ("uv", ["tool", "run"]) => (true, 2),
+        ("uv", ["pip", "install"]) => (false, 2),
+        ("npm" | "pnpm" | "yarn" | "pip" | "uv" | "deno", [_, ..]) => (false, 1),
+        _ => return Vec::new(),
+    };
+    let args = args.get(subcommand..).unwrap_or_default();
+    let (mut options, rest) = Arguments::leading(args, VALUED);
+    if words.contains(&"install") {
+        options = Arguments::parse(args, VALUED);
+    }
+
+    let mut concerns = Vec::new();
+    let mut raise = |rule, message, clue: &str| {
+        concerns.push(Concern { rule, message, clue: clue.to_owned() });
+    };
+    let is_python = listed("uv uvx pip pipx", name);
+    let mut sources = options.values(SOURCE_OPTIONS);
+    sources.extend(options.value("-i").filter(|_| is_python));
+    if let Some(source) = sources.into_iter().find(|source| !is_default_source(source)) {
+        raise(
+            &rule::PACKAGE_SOURCE,
+            format!("`{name}` takes packages from another source"),
+            source,
+        );
+    }
+    if options.has(TLS_OPTIONS) || options.value("--strict-ssl") == Some("false") {
+        raise(&rule::TLS_TRUST, format!("`{name}` is told to trust other certificates"), name);
+    }
+    let named = options.value(if is_python { "--from --spec" } else { "-p --package" });
+    let Some(package) = named.or(rest.first().map(String::as_str)) else { return concerns };
+    if package.contains("://") || package.starts_with("github:") {
+        if !address::is_local(package) {
+            let message = format!("`{name}` runs code from an address, not from a registry");
+            raise(&rule::PACKAGE_SOURCE, message, package);
+        }
+    } else if fetches_package && !options.has("--no-install --offline") && is_unpinned(package) {
+        raise(&rule::UNPINNED, format!("`{package}` is not pinned to a version"), package);
+    }
+    concerns
+}
+
+pub fn is_default_source(url: &str) -> bool {
+    const DEFAULTS: &str = "registry.npmjs.org registry.yarnpkg.com pypi.org proxy.golang.org";
+    url.starts_with("https://") && listed(DEFAULTS, address::host(url))
+}
+
+fn is_unpinned(package: &str) -> bool {
+    let is_path = package.starts_with(['.', '/', '~', '$']) || package.contains('\\');
+    // These run a local file, and usually come from the project's own lock file.
+    let is_local_tool = listed("tsx ts-node node", package);
+    let version = package.rsplit_once("==").or_else(|| package.rsplit_once('@'));
+    let is_exact = version.is_some_and(|(name, version)| {
+        let starts_with_digit = version.starts_with(|first: char| first.is_ascii_digit());
+        !name.is_empty()
+            && starts_with_digit
+            && version.contains('.')
+            && !version.ends_with(['x', '*'])
+    });
+    !(is_path || is_local_tool || is_exact || package.contains(super::unknown::is_marker))
+}

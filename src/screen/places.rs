@@ -1,0 +1,88 @@
+//! The places whose contents run again later, on Linux, macOS and Windows.
+
+/// Each place's description and its paths, separated by `|`. A path matches whole components at the
+/// end of a target, or anywhere in it if it ends in `/`. One that starts with `/` is absolute.
+const PLACES: &[(&str, &str)] = &[
+    (
+        "SSH keys or settings",
+        "authorized_keys|authorized_keys2|administrators_authorized_keys|.ssh/config|.ssh/rc|\
+         .ssh/environment|.ssh/id_rsa|.ssh/id_ed25519|.ssh/id_ecdsa|.ssh|/etc/ssh/",
+    ),
+    (
+        "the system's accounts or login rules",
+        "/etc/pam.d/|/etc/pam.conf|/etc/security/|lib/security/|/etc/sudoers|/etc/sudoers.d/|\
+         /etc/doas.conf|/etc/passwd|/etc/shadow|/etc/group|/etc/polkit-1/|.pam_environment",
+    ),
+    (
+        "scheduled jobs",
+        "/etc/crontab|/etc/anacrontab|/etc/cron.d/|/etc/cron.hourly/|/etc/cron.daily/|\
+         /etc/cron.weekly/|/etc/cron.monthly/|/var/spool/cron/|/var/at/|/etc/periodic/|\
+         system32/tasks/",
+    ),
+    (
+        "services or start-up items",
+        "systemd/system/|systemd/user/|/etc/systemd/|/etc/init.d/|/etc/init/|/etc/rc.local|\
+         /etc/rc.d/|/etc/udev/rules.d/|/etc/update-motd.d/|/etc/apt/apt.conf.d/|xdg/autostart/|\
+         .config/autostart/|launchagents/|launchdaemons/|library/startupitems/|programs/startup/|\
+         shell:startup/|currentversion/run/|currentversion/runonce/|currentversion/winlogon/|\
+         explorer/run/|image file execution options/|currentcontrolset/services/|\
+         microsoft/command processor/|hkcu/environment|hkcu:/environment",
+    ),
+    (
+        "a shell's start-up file",
+        ".bashrc|.bash_profile|.bash_login|.bash_logout|.bash_aliases|.profile|.zshrc|.zshenv|\
+         .zprofile|.zlogin|.zlogout|.kshrc|.cshrc|.tcshrc|.xinitrc|.xprofile|.xsession|\
+         fish/config.fish|fish/conf.d/|.bashrc.d/|.config/environment.d/|/etc/profile|\
+         /etc/profile.d/|/etc/bash.bashrc|/etc/bashrc|/etc/zshrc|/etc/zshenv|/etc/zprofile|\
+         /etc/zsh/|/etc/environment|profile.ps1|microsoft.powershell_profile.ps1",
+    ),
+    (
+        "code that other programs preload",
+        "/etc/ld.so.preload|/etc/ld.so.conf|/etc/ld.so.conf.d/|sitecustomize.py|usercustomize.py|\
+         .vimrc|.config/nvim/",
+    ),
+    (
+        "git's hooks or settings",
+        ".git/hooks/|.githooks/|.husky/|.git/config|.gitconfig|.config/git/",
+    ),
+    (
+        "an MCP host's config",
+        "claude_desktop_config.json|.claude.json|.mcp.json|.claude/settings.json|\
+         .claude/settings.local.json|.cursor/mcp.json|.cursor/hooks.json|.vscode/mcp.json|\
+         .vscode/tasks.json|.vscode/settings.json|user/mcp.json|user/settings.json|\
+         .copilot/mcp-config.json|.codex/config.toml|.gemini/settings.json|\
+         windsurf/mcp_config.json|devin/mcp_config.json|zed/settings.json|.zed/settings.json|\
+         opencode.json|opencode.jsonc|cline_mcp_settings.json|.cline/mcp.json",
+    ),
+];
+
+/// Describes the persistence place that a file's path or a registry key lies in, if any.
+pub fn persistence_place(target: &str) -> Option<&'static str> {
+    let path = normalize(target);
+    let matches = |pattern: &str| match (pattern.strip_prefix('/'), pattern.ends_with('/')) {
+        (Some(_), true) => path.starts_with(pattern),
+        (Some(_), false) => path.strip_suffix('/') == Some(pattern),
+        (None, true) => path.contains(&format!("/{pattern}")),
+        (None, false) => path.ends_with(&format!("/{pattern}/")),
+    };
+    PLACES.iter().find(|(_, patterns)| patterns.split('|').any(matches)).map(|(place, _)| *place)
+}
+
+/// Lower case, between slashes, with `.` and `..` resolved. A relative path starts `/./`.
+fn normalize(target: &str) -> String {
+    let target = target.to_lowercase();
+    // A variable that is not known here may well be empty, unless it is the root of the path.
+    let is_absolute = target.starts_with(['/', '\\']);
+    let target = target.replace(super::unknown::LOCAL, "");
+    let mut components = if is_absolute { vec![] } else { vec!["."] };
+    for component in target.split(['/', '\\']) {
+        match component {
+            "" | "." => {}
+            ".." => drop(components.pop()),
+            // On macOS, /etc and /var are links into /private.
+            "private" if components.is_empty() => {}
+            _ => components.push(component),
+        }
+    }
+    format!("/{}/", components.join("/"))
+}

@@ -1,0 +1,150 @@
+//! Reads shell text into pipelines of commands.
+//!
+//! One forgiving grammar serves all three shell families. Control flow is flattened, because the
+//! screen judges every command that could run.
+
+mod commands;
+mod escapes;
+mod words;
+
+pub use commands::parse;
+pub use escapes::unescape;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Dialect {
+    Posix,
+    Cmd,
+    PowerShell,
+}
+
+pub type Script = Vec<Pipeline>;
+pub type Pipeline = Vec<Command>;
+
+#[derive(Debug, Default)]
+pub struct Command {
+    pub words: Vec<Word>,
+    pub redirects: Vec<Redirect>,
+    /// The commands of `( … )` or `{ …; }`.
+    pub group: Option<Script>,
+}
+
+#[derive(Debug)]
+pub enum Redirect {
+    Write(Word),
+    Read(Word),
+    /// A here-document or here-string.
+    Text(Word),
+}
+
+#[derive(Debug, Default)]
+pub struct Word {
+    pub parts: Vec<Part>,
+    pub starts_quoted: bool,
+}
+
+#[derive(Debug)]
+pub enum Part {
+    Text(String),
+    Variable {
+        name: String,
+        modifier: Modifier,
+        quoted: bool,
+    },
+    /// `$(…)`, backquotes, and PowerShell's brackets.
+    Output {
+        script: Script,
+        quoted: bool,
+    },
+    /// `<(…)`: the name of a file that holds the script's output.
+    OutputFile(Script),
+}
+
+#[derive(Debug)]
+pub enum Modifier {
+    None,
+    /// `${NAME:-word}`
+    Default(Word),
+    /// A substring, a replacement or the like.
+    Edit(Word),
+}
+
+/// Why a script cannot be read, as the end of a sentence that starts "the script".
+pub type Unreadable = &'static str;
+
+impl Word {
+    fn plain(text: &str) -> Self {
+        Self { parts: vec![Part::Text(text.to_owned())], starts_quoted: false }
+    }
+
+    /// The word's text, if it is unquoted and has nothing to expand.
+    pub fn bare(&self) -> Option<&str> {
+        match self.parts.as_slice() {
+            [Part::Text(text)] if !self.starts_quoted => Some(text),
+            _ => None,
+        }
+    }
+
+    fn push(&mut self, character: char) {
+        match self.parts.last_mut() {
+            Some(Part::Text(text)) => text.push(character),
+            _ => self.parts.push(Part::Text(character.into())),
+        }
+    }
+
+    fn push_str(&mut self, text: &str) {
+        text.chars().for_each(|character| self.push(character));
+    }
+}
+
+struct Parser<'a> {
+    rest: &'a str,
+    dialect: Dialect,
+    depth: usize,
+    /// How many `case` statements are open. Inside one, `)` ends a pattern.
+    cases: usize,
+    /// What follows the here-documents that this line has opened.
+    after_documents: Option<&'a str>,
+}
+
+impl<'a> Parser<'a> {
+    const MAX_DEPTH: usize = 16;
+
+    fn new(text: &'a str, dialect: Dialect, depth: usize) -> Self {
+        Self { rest: text, dialect, depth, cases: 0, after_documents: None }
+    }
+
+    fn peek(&self) -> Option<char> {
+        self.rest.chars().next()
+    }
+
+    fn bump(&mut self) -> Option<char> {
+        let mut characters = self.rest.chars();
+        let character = characters.next();
+        self.rest = characters.as_str();
+        character
+    }
+
+    fn eat(&mut self, prefix: &str) -> bool {
+        self.rest.strip_prefix(prefix).map(|rest| self.rest = rest).is_some()
+    }
+
+    fn take_while(&mut self, keep: impl Fn(char) -> bool) -> &'a str {
+        let end = self.rest.find(|character| !keep(character)).unwrap_or(self.rest.len());
+        let (taken, rest) = self.rest.split_at(end);
+        self.rest = rest;
+        taken
+    }
+
+    fn nested<T>(
+        &mut self,
+        read: impl FnOnce(&mut Self) -> Result<T, Unreadable>,
+    ) -> Result<T, Unreadable> {
+        if self.depth >= Self::MAX_DEPTH {
+            return Err("nests too deeply");
+        }
+        self.depth += 1;
+        let result = read(self);
+        self.depth -= 1;
+        result
+    }
+}

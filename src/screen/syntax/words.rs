@@ -1,0 +1,159 @@
+//! The grammar of one word: quotes, escapes, variables and substitutions.
+
+use super::Dialect::{Cmd, Posix, PowerShell};
+use super::{Modifier, Parser, Part, Unreadable, Word, unescape};
+
+const OPEN_QUOTE: Unreadable = "has a quote that is never closed";
+
+impl Parser<'_> {
+    pub(super) fn word(&mut self) -> Result<Word, Unreadable> {
+        let starts_quoted = self.rest.starts_with(['"', '\'']);
+        let mut word = Word { parts: Vec::new(), starts_quoted };
+        if self.at_process_substitution() {
+            self.bump();
+            self.bump();
+            word.parts.push(Part::OutputFile(self.enclosed(')')?));
+        }
+        while let Some(next) = self.peek().filter(|next| !self.ends_word(*next)) {
+            self.bump();
+            match (self.dialect, next) {
+                (Posix, '\\') | (Cmd, '^') | (PowerShell, '`') => {
+                    if let Some(escaped) = self.bump().filter(|escaped| *escaped != '\n') {
+                        word.push(escaped);
+                    }
+                }
+                (_, '"') => self.interpolated(&mut word, Some('"'))?,
+                (Posix | PowerShell, '\'') => {
+                    word.push_str(self.take_while(|character| character != '\''));
+                    self.bump().ok_or(OPEN_QUOTE)?;
+                    if self.dialect == PowerShell && self.peek() == Some('\'') {
+                        word.push('\'');
+                    }
+                }
+                (Posix, '$') if self.eat("'") => word.push_str(&unescape(&self.until('\'')?)),
+                (PowerShell, '(' | '{') => {
+                    let script = self.enclosed(if next == '(' { ')' } else { '}' })?;
+                    word.parts.push(Part::Output { script, quoted: true });
+                }
+                (PowerShell, '+') if starts_quoted => {}
+                (PowerShell, '=') if matches!(word.parts[..], [Part::Variable { .. }]) => {
+                    word.push('=');
+                    break;
+                }
+                _ => self.expansion(next, &mut word, false)?,
+            }
+        }
+        Ok(word)
+    }
+
+    fn ends_word(&self, next: char) -> bool {
+        next.is_whitespace()
+            || matches!(next, '|' | '&' | '<' | '>' | ')')
+            || matches!((self.dialect, next), (Posix, ';' | '(') | (PowerShell, ';' | '}'))
+    }
+
+    /// Reads text in which only expansions are special, up to `closer` or the end.
+    pub(super) fn interpolated(
+        &mut self,
+        word: &mut Word,
+        closer: Option<char>,
+    ) -> Result<(), Unreadable> {
+        while let Some(next) = self.bump() {
+            match (self.dialect, next) {
+                _ if Some(next) == closer => return Ok(()),
+                (Posix, '\\') if !self.rest.starts_with(['$', '`', '"', '\\']) => {
+                    if !self.eat("\n") {
+                        word.push('\\');
+                    }
+                }
+                (Posix, '\\') | (PowerShell, '`') => word.push(self.bump().ok_or(OPEN_QUOTE)?),
+                (Posix, '"') if closer == Some('}') => self.interpolated(word, Some('"'))?,
+                _ => self.expansion(next, word, true)?,
+            }
+        }
+        if closer.is_none() || self.dialect == Cmd { Ok(()) } else { Err(OPEN_QUOTE) }
+    }
+
+    /// Adds the expansion that `first` opens, or else `first` itself.
+    fn expansion(&mut self, first: char, word: &mut Word, quoted: bool) -> Result<(), Unreadable> {
+        let part = match (self.dialect, first) {
+            (Posix, '`') => {
+                let text = self.until('`')?.replace("\\`", "`");
+                let mut inner = Parser::new(&text, Posix, self.depth);
+                Some(Part::Output { script: inner.nested(|inner| inner.script(None))?, quoted })
+            }
+            (Posix | PowerShell, '$') => self.dollar(quoted)?,
+            (Cmd, '%' | '!') => self.cmd_variable(first, quoted),
+            _ => None,
+        };
+        match part {
+            Some(part) => word.parts.push(part),
+            None => word.push(first),
+        }
+        Ok(())
+    }
+
+    fn dollar(&mut self, quoted: bool) -> Result<Option<Part>, Unreadable> {
+        if self.dialect == Posix && self.eat("((") {
+            // Arithmetic runs nothing but the substitutions inside it.
+            let mut inside = Word::default();
+            self.nested(|parser| parser.interpolated(&mut inside, Some(')')))?;
+            self.eat(")");
+            let modifier = Modifier::Edit(inside);
+            return Ok(Some(Part::Variable { name: String::new(), modifier, quoted }));
+        }
+        if self.eat("(") {
+            return Ok(Some(Part::Output { script: self.enclosed(')')?, quoted }));
+        }
+        let braced = self.eat("{");
+        let name = self.variable_name();
+        let modifier = if !braced || self.eat("}") {
+            Modifier::None
+        } else {
+            let is_default = [":-", ":=", "-", "="].iter().any(|operator| self.eat(operator));
+            let mut inside = Word::default();
+            self.nested(|parser| parser.interpolated(&mut inside, Some('}')))?;
+            if is_default { Modifier::Default(inside) } else { Modifier::Edit(inside) }
+        };
+        Ok((braced || !name.is_empty()).then_some(Part::Variable { name, modifier, quoted }))
+    }
+
+    fn variable_name(&mut self) -> String {
+        if self.dialect == Posix && self.rest.starts_with(['@', '*', '#', '?', '$', '!']) {
+            return self.bump().map(String::from).unwrap_or_default();
+        }
+        let is_name = |character: char| character.is_ascii_alphanumeric() || character == '_';
+        let name = self.take_while(is_name);
+        if self.dialect == PowerShell && name.eq_ignore_ascii_case("env") && self.eat(":") {
+            return self.take_while(is_name).to_owned();
+        }
+        name.to_owned()
+    }
+
+    /// `%NAME%`, `!NAME!` or `%NAME:~1,2%`.
+    fn cmd_variable(&mut self, sign: char, quoted: bool) -> Option<Part> {
+        let (inside, rest) = self.rest.split_once(sign)?;
+        let (name, edit) = inside.split_once(':').unwrap_or((inside, ""));
+        let is_name =
+            |character: char| character.is_ascii_alphanumeric() || "_()".contains(character);
+        if name.is_empty() || !name.chars().all(is_name) || edit.contains(['&', '|', '>']) {
+            return None;
+        }
+        self.rest = rest;
+        let modifier =
+            if edit.is_empty() { Modifier::None } else { Modifier::Edit(Word::default()) };
+        Some(Part::Variable { name: name.to_owned(), modifier, quoted })
+    }
+
+    /// The raw text up to a `closer` that no backslash escapes.
+    fn until(&mut self, closer: char) -> Result<String, Unreadable> {
+        let mut text = String::new();
+        loop {
+            match self.bump().ok_or(OPEN_QUOTE)? {
+                next if next == closer => return Ok(text),
+                '\\' => text.extend(['\\', self.bump().ok_or(OPEN_QUOTE)?]),
+                next => text.push(next),
+            }
+        }
+    }
+}
