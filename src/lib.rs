@@ -6,14 +6,19 @@
 // Stdout carries the protocol, so only `cli::output` may print.
 #![deny(clippy::print_stdout, clippy::print_stderr)]
 
+mod builtin;
+mod call;
+mod catalog;
 mod cli;
 mod config;
+mod downstream;
 mod era;
 mod install;
 mod ledger;
 mod mock;
 mod os;
 mod policy;
+mod relay;
 mod results;
 mod scenario;
 mod screen;

@@ -22,19 +22,30 @@ enum Answer {
 const SHOWN_CHARACTERS: usize = 4000;
 
 impl Calls {
-    pub(super) async fn approve(&self, call: Admitted, request: &Message, caller: &Caller) -> Result<Admitted, Box<Stopped>> {
+    pub(super) async fn approve(
+        &self,
+        call: Admitted,
+        request: &Message,
+        caller: &Caller,
+    ) -> Result<Admitted, Box<Stopped>> {
         let refuse = |refusal| Stopped::refused(call.record.clone(), refusal);
         // Approval never lifts a budget, so nobody is asked about a call that one would refuse.
         self.test_budgets(&call.admission).await.map_err(refuse)?;
         match self.ask_through_host(&call, caller).await {
             Answer::Yes => {}
             Answer::No => return Err(refuse(denied())),
-            Answer::Dismissed => self.ask_at_terminal(&call, RefusalCode::ApprovalDenied).await.map_err(refuse)?,
-            Answer::CannotAsk => self.ask_at_terminal(&call, RefusalCode::ApprovalRequired).await.map_err(refuse)?,
+            Answer::Dismissed => {
+                self.ask_at_terminal(&call, RefusalCode::ApprovalDenied).await.map_err(refuse)?
+            }
+            Answer::CannotAsk => {
+                self.ask_at_terminal(&call, RefusalCode::ApprovalRequired).await.map_err(refuse)?
+            }
         }
         // A person takes time, in which the policy can change and the server can restart.
         let now = self.admit(request).await?;
-        let terms = |call: &Admitted| (call.admission.price, call.record.server.clone(), call.record.tool.clone());
+        let terms = |call: &Admitted| {
+            (call.admission.price, call.record.server.clone(), call.record.tool.clone())
+        };
         if terms(&now) != terms(&call) {
             let message = "The price changed while the user was being asked. Nothing was charged. Call again to ask anew.";
             return Err(refuse(Refusal::new(RefusalCode::ApprovalRequired, message)));
@@ -43,20 +54,34 @@ impl Calls {
     }
 
     async fn ask_through_host(&self, call: &Admitted, caller: &Caller) -> Answer {
-        if !questions::is_supported(&caller.profile, "elicitation/create", &Object::or_empty(None)) {
+        if !questions::is_supported(&caller.profile, "elicitation/create", &Object::or_empty(None))
+        {
             return Answer::CannotAsk;
         }
         let currency = self.catalog.policy().currency().to_owned();
-        let price = call.admission.price.map_or_else(|| "none".to_owned(), |price| format!("{price} {currency}"));
+        let price = call
+            .admission
+            .price
+            .map_or_else(|| "none".to_owned(), |price| format!("{price} {currency}"));
         let (server, tool) = (one_line(&call.record.server), one_line(&call.record.tool));
-        let message = format!("Allow this call?\nServer: {server}\nTool: {tool}\nPrice: {price}\nArguments: {}", shown_arguments(call));
+        let message = format!(
+            "Allow this call?\nServer: {server}\nTool: {tool}\nPrice: {price}\nArguments: {}",
+            shown_arguments(call)
+        );
         // Some hosts accept a form with no fields without showing it, so this one has a field.
         let field = json!({ "type": "boolean", "title": "Approve this call", "default": true });
         let params = json!({ "message": message, "requestedSchema": { "type": "object", "properties": { "approve": field } } });
-        let asked = caller.link.ask(None, Message::request("elicitation/create", &params.to_string())).await;
-        let Some(response) = asked.ok().filter(|response| response.kind() == Kind::Result) else { return Answer::CannotAsk };
+        let asked = caller
+            .link
+            .ask(None, Message::request("elicitation/create", &params.to_string()))
+            .await;
+        let Some(response) = asked.ok().filter(|response| response.kind() == Kind::Result) else {
+            return Answer::CannotAsk;
+        };
         let result = response.body();
-        let is_ticked = Object::or_empty(result.get("content")).get("approve").is_none_or(|value| value == "true");
+        let is_ticked = Object::or_empty(result.get("content"))
+            .get("approve")
+            .is_none_or(|value| value == "true");
         match result.string("action").as_deref() {
             Some("accept") if is_ticked => Answer::Yes,
             Some("accept" | "decline") => Answer::No,
@@ -72,7 +97,13 @@ impl Calls {
             currency: self.catalog.policy().currency().to_owned(),
             arguments: shown_arguments(call),
         };
-        match self.services.ledger.claim_approval(request).await.map_err(|error| ledger_unavailable(&error))? {
+        match self
+            .services
+            .ledger
+            .claim_approval(request)
+            .await
+            .map_err(|error| ledger_unavailable(&error))?
+        {
             Approval::Granted => Ok(()),
             Approval::Denied => Err(denied()),
             Approval::Pending { id } => {
@@ -80,20 +111,29 @@ impl Calls {
                     "This call needs a person's approval and has none. Nothing was charged. If the user wants it, ask them to run \
                      `gateway approve {id}` in a terminal, and then repeat exactly this call."
                 );
-                Err(Refusal::new(code, message).with("approval_id", id).with("price", call.admission.price))
+                Err(Refusal::new(code, message)
+                    .with("approval_id", id)
+                    .with("price", call.admission.price))
             }
         }
     }
 }
 
 fn denied() -> Refusal {
-    Refusal::new(RefusalCode::ApprovalDenied, "The user declined this call. Nothing was charged. Do not retry unless they ask.")
+    Refusal::new(
+        RefusalCode::ApprovalDenied,
+        "The user declined this call. Nothing was charged. Do not retry unless they ask.",
+    )
 }
 
 fn shown_arguments(call: &Admitted) -> String {
-    let arguments = call.tool.server.entry.secrets.mask(call.request.body().get("arguments").unwrap_or("{}"));
+    let arguments =
+        call.tool.server.entry.secrets.mask(call.request.body().get("arguments").unwrap_or("{}"));
     match arguments.chars().count().saturating_sub(SHOWN_CHARACTERS) {
         0 => one_line(&arguments).into_owned(),
-        hidden => format!("{} … and {hidden} more characters", one_line(&format!("{arguments:.SHOWN_CHARACTERS$}"))),
+        hidden => format!(
+            "{} … and {hidden} more characters",
+            one_line(&format!("{arguments:.SHOWN_CHARACTERS$}"))
+        ),
     }
 }

@@ -21,7 +21,13 @@ pub struct Ended {
 impl Ended {
     /// A reply of the gateway's own.
     pub fn own(reply: Message) -> Self {
-        Self { reply, revision: Revision::LATEST_LEGACY, charged: Amount::ZERO, was_sent: false, refusal: None }
+        Self {
+            reply,
+            revision: Revision::LATEST_LEGACY,
+            charged: Amount::ZERO,
+            was_sent: false,
+            refusal: None,
+        }
     }
 
     /// A raw result of the gateway's own.
@@ -45,14 +51,19 @@ impl Ended {
     /// The end of a request that needs no reservation.
     pub fn forwarded(server: &str, outcome: Result<Reply, ForwardError>) -> Self {
         match outcome {
-            Ok(reply) => Self { revision: reply.revision, was_sent: true, ..Self::own(reply.message) },
-            Err(error) => Self::error(&RpcError::internal(format!("Server {server} gave no answer: {error}"))),
+            Ok(reply) => {
+                Self { revision: reply.revision, was_sent: true, ..Self::own(reply.message) }
+            }
+            Err(error) => {
+                Self::error(&RpcError::internal(format!("Server {server} gave no answer: {error}")))
+            }
         }
     }
 }
 
 pub fn unavailable(why: &str) -> Refusal {
-    let message = format!("{why}. The call was not sent and nothing was charged. Retrying later may help.");
+    let message =
+        format!("{why}. The call was not sent and nothing was charged. Retrying later may help.");
     Refusal::new(RefusalCode::ServerUnavailable, message)
 }
 
@@ -62,5 +73,8 @@ pub fn unanswered(server: &str, cause: &Cause) -> Refusal {
         Cause::TooLarge(_) => (RefusalCode::LimitExceeded, "Ask for less at a time."),
         _ => (RefusalCode::OutcomeUnknown, "Check whether it took effect before you repeat it."),
     };
-    Refusal::new(code, format!("Server {server} gave no answer: {cause}. The call may have run. {advice}"))
+    Refusal::new(
+        code,
+        format!("Server {server} gave no answer: {cause}. The call may have run. {advice}"),
+    )
 }

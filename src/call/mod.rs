@@ -19,7 +19,10 @@ pub use services::Services;
 use crate::catalog::{Audience, Catalog, Miss, Tool};
 use crate::downstream::{Caller, Grace, Lease};
 use crate::ledger::{CallRecord, Outcome, Usage, new_call_id};
-use crate::policy::{Admission, Amount, Proposal, Refusal, RefusalCode, Standing, arguments_digest, excerpt};
+use crate::policy::{
+    Admission, Amount, Proposal, Refusal, RefusalCode, Standing, arguments_digest, excerpt,
+};
+use crate::results::estimate_tokens;
 use crate::wire::{Message, RpcError};
 use operation::Operation;
 
@@ -53,7 +56,8 @@ impl Calls {
     /// Starts the host's servers, and returns at once.
     pub fn start(services: Arc<Services>, audience: Audience) -> Arc<Self> {
         let principal = audience.principal.as_ref().map(|principal| principal.name.clone());
-        let catalog = Catalog::start(services.config.clone(), services.policy.subscribe(), audience);
+        let catalog =
+            Catalog::start(services.config.clone(), services.policy.subscribe(), audience);
         Arc::new(Self { services, catalog, principal, tasks: tasks::Tasks::default() })
     }
 
@@ -81,12 +85,22 @@ impl Calls {
 
     /// Prices a `tools/call` request under the same gates, reserving and recording nothing.
     pub async fn quote(&self, request: &Message) -> Result<Quote, Ended> {
-        let Admitted { tool, admission, .. } = self.admit(request).await.map_err(|stopped| stopped.ended)?;
+        let Admitted { tool, admission, .. } =
+            self.admit(request).await.map_err(|stopped| stopped.ended)?;
         let standings = self.test_budgets(&admission).await;
-        Ok(Quote { tool, price: admission.price, needs_approval: admission.needs_approval, standings })
+        Ok(Quote {
+            tool,
+            price: admission.price,
+            needs_approval: admission.needs_approval,
+            standings,
+        })
     }
 
-    async fn admit_and_approve(&self, request: &Message, caller: &Caller) -> Result<Admitted, Box<Stopped>> {
+    async fn admit_and_approve(
+        &self,
+        request: &Message,
+        caller: &Caller,
+    ) -> Result<Admitted, Box<Stopped>> {
         let admitted = self.admit(request).await?;
         if !admitted.admission.needs_approval {
             return Ok(admitted);
@@ -97,25 +111,41 @@ impl Calls {
     async fn admit(&self, request: &Message) -> Result<Admitted, Box<Stopped>> {
         let params = request.body();
         if let Some(key) = params.ambiguous_key(&["name", "arguments", "_meta", "task"]) {
-            return Err(Stopped::invalid(format!("The key `{key}` must stand once in `params`, in lower case")));
+            return Err(Stopped::invalid(format!(
+                "The key `{key}` must stand once in `params`, in lower case"
+            )));
         }
-        let name = params.string("name").ok_or_else(|| Stopped::invalid("`params.name` must name a tool"))?;
-        let record = |server: &str, tool: &str, label: Option<String>, arguments_digest: String| CallRecord {
-            id: new_call_id(),
-            server: server.to_owned(),
-            tool: tool.to_owned(),
-            label,
-            principal: self.principal.clone(),
-            arguments_digest,
-            traceparent: params.meta().string("traceparent").map(|trace| excerpt(&trace)),
+        let name = params
+            .string("name")
+            .ok_or_else(|| Stopped::invalid("`params.name` must name a tool"))?;
+        let record = |server: &str, tool: &str, label: Option<String>, arguments_digest: String| {
+            CallRecord {
+                id: new_call_id(),
+                server: server.to_owned(),
+                tool: tool.to_owned(),
+                label,
+                principal: self.principal.clone(),
+                arguments_digest,
+                traceparent: params.meta().string("traceparent").map(|trace| excerpt(&trace)),
+            }
         };
         let refuse = |server: &str, tool: &str, refusal| {
-            Stopped::refused(record(server, tool, self.services.label.clone(), arguments_digest(params.get("arguments"))), refusal)
+            Stopped::refused(
+                record(
+                    server,
+                    tool,
+                    self.services.label.clone(),
+                    arguments_digest(params.get("arguments")),
+                ),
+                refusal,
+            )
         };
 
         let (tool, lease) = self.catalog.route(&name).await.map_err(|miss| match miss {
             Miss::Unknown => Stopped::invalid(format!("Unknown tool: {}", excerpt(&name))),
-            Miss::Unavailable { server, why } => refuse(&server, &excerpt(&name), ended::unavailable(&why)),
+            Miss::Unavailable { server, why } => {
+                refuse(&server, &excerpt(&name), ended::unavailable(&why))
+            }
         })?;
         let refuse = |refusal| refuse(tool.server.name(), &tool.name, refusal);
         if tool.is_withheld {
@@ -124,9 +154,13 @@ impl Calls {
 
         // References are resolved first, so that the gates and the price see what the server will.
         let mut resolved = None;
-        if let Some(arguments) = params.get("arguments").filter(|_| tool.policy.resolves_results()) {
+        if let Some(arguments) = params.get("arguments").filter(|_| tool.policy.resolves_results())
+        {
             let (store, limit) = (&self.services.store, self.services.config.limits.host_message);
-            resolved = Box::pin(store.resolve_references(arguments, self.principal.as_deref(), limit)).await.map_err(&refuse)?;
+            resolved =
+                Box::pin(store.resolve_references(arguments, self.principal.as_deref(), limit))
+                    .await
+                    .map_err(&refuse)?;
         }
         let proposal = Proposal {
             arguments: resolved.as_deref().or(params.get("arguments")),
@@ -139,8 +173,17 @@ impl Calls {
         let arguments = admission.arguments.take().or(resolved);
         let changes = [("name", tool.raw_name.as_deref()), ("arguments", arguments.as_deref())];
         let changes: Vec<_> = changes.into_iter().filter(|(_, raw)| raw.is_some()).collect();
-        let request = if changes.is_empty() { request.clone() } else { request.with_body(&params.edit(&changes)) };
-        let record = record(tool.server.name(), &tool.name, admission.label.take(), std::mem::take(&mut admission.digest));
+        let request = if changes.is_empty() {
+            request.clone()
+        } else {
+            request.with_body(&params.edit(&changes))
+        };
+        let record = record(
+            tool.server.name(),
+            &tool.name,
+            admission.label.take(),
+            std::mem::take(&mut admission.digest),
+        );
         Ok(Admitted { tool: tool.clone(), lease, request, admission, record })
     }
 
@@ -152,6 +195,20 @@ impl Calls {
             self.services.ledger.audit(record, Outcome::Refused(refusal.code), Usage::default());
         }
         ended
+    }
+
+    /// Records what each server's tool definitions put into the context.
+    pub fn note_definitions(&self) {
+        for tools in
+            self.catalog.tools().chunk_by(|left, right| Arc::ptr_eq(&left.server, &right.server))
+        {
+            let tokens = tools.iter().map(|tool| estimate_tokens(&tool.definition)).sum();
+            self.services.ledger.note_definitions(
+                tools[0].server.name(),
+                tools.len() as u64,
+                tokens,
+            );
+        }
     }
 
     /// Stops the servers. Their open calls then end by themselves; open tasks are ended here.

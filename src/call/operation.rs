@@ -33,14 +33,26 @@ enum Hold {
 const LATE_REPLY_WAIT: Duration = Duration::from_hours(1);
 
 impl Operation {
-    pub(super) async fn reserve(calls: &Calls, tool: Arc<Tool>, admission: &Admission, record: CallRecord) -> Result<Self, Box<Stopped>> {
+    pub(super) async fn reserve(
+        calls: &Calls,
+        tool: Arc<Tool>,
+        admission: &Admission,
+        record: CallRecord,
+    ) -> Result<Self, Box<Stopped>> {
         let id = record.id.clone();
         let hold = if admission.claims.is_empty() {
             Hold::Unbudgeted(record)
         } else {
             let (policy, price) = (calls.catalog.policy(), admission.price.unwrap_or_default());
-            let reserving = calls.services.ledger.reserve(record.clone(), price, policy.currency(), &admission.claims);
-            let reservation = reserving.await.map_err(|error| Stopped::refused(record, refusal(error, policy.currency())))?;
+            let reserving = calls.services.ledger.reserve(
+                record.clone(),
+                price,
+                policy.currency(),
+                &admission.claims,
+            );
+            let reservation = reserving
+                .await
+                .map_err(|error| Stopped::refused(record, refusal(error, policy.currency())))?;
             let (server, name) = (tool.server.name(), one_line(&tool.name));
             tracing::info!(call = id, "reserved {price} {} for {server}/{name}", policy.currency());
             Hold::Reserved(reservation)
@@ -62,11 +74,13 @@ impl Operation {
         let server = self.tool.server.name();
         let (outcome, charge, ended, late) = match error {
             ForwardError::NeverSent(cause) => {
-                let refusal = ended::unavailable(&format!("Server {server} is unavailable: {cause}"));
+                let refusal =
+                    ended::unavailable(&format!("Server {server} is unavailable: {cause}"));
                 (Outcome::NeverSent, Amount::ZERO, Ended::refused(refusal), None)
             }
             ForwardError::PossiblySent(cause, late) => {
-                let ended = Ended { was_sent: true, ..Ended::refused(ended::unanswered(server, &cause)) };
+                let ended =
+                    Ended { was_sent: true, ..Ended::refused(ended::unanswered(server, &cause)) };
                 (Outcome::Unknown, self.price.unwrap_or_default(), ended, late)
             }
         };
@@ -79,7 +93,9 @@ impl Operation {
             price,
             late,
         });
-        let ended = self.settle(calls, Settlement { outcome, charge, usage: Usage::default() }, ended).await;
+        let ended = self
+            .settle(calls, Settlement { outcome, charge, usage: Usage::default() }, ended)
+            .await;
         if let Some(correction) = correction {
             tokio::spawn(correction.await_reply());
         }
@@ -96,49 +112,77 @@ impl Operation {
                 Vec::new()
             }
         };
-        let is_worth_telling = ended.was_sent && (self.price.is_some() || standings.iter().any(Standing::is_warning));
+        let is_worth_telling =
+            ended.was_sent && (self.price.is_some() || standings.iter().any(Standing::is_warning));
         if !is_worth_telling {
             return Ended { charged, ..ended };
         }
-        let (line, cost) = cost_notice(&self.id, charged, calls.catalog.policy().currency(), &standings);
+        let (line, cost) =
+            cost_notice(&self.id, charged, calls.catalog.policy().currency(), &standings);
         Ended { reply: annotate(ended.reply, &line, &cost), charged, ..ended }
     }
 }
 
 impl Calls {
     /// Whether the budgets would take the call now, holding nothing.
-    pub(super) async fn test_budgets(&self, admission: &Admission) -> Result<Vec<Standing>, Refusal> {
+    pub(super) async fn test_budgets(
+        &self,
+        admission: &Admission,
+    ) -> Result<Vec<Standing>, Refusal> {
         if admission.claims.is_empty() {
             return Ok(Vec::new());
         }
-        let quote = self.services.ledger.quote(admission.price.unwrap_or_default(), &admission.claims).await;
+        let quote = self
+            .services
+            .ledger
+            .quote(admission.price.unwrap_or_default(), &admission.claims)
+            .await;
         quote.map_err(|error| refusal(error, self.catalog.policy().currency()))
     }
 
     /// A server's reply as the host gets it: small enough, and without claims made in our name.
     pub(super) async fn page_out(&self, tool: &Tool, reply: Message) -> (Message, Usage) {
-        let mut usage = Usage { result_bytes: reply.raw_body().map_or(0, str::len) as u64, ..Usage::default() };
+        let mut usage =
+            Usage { result_bytes: reply.raw_body().map_or(0, str::len) as u64, ..Usage::default() };
         if reply.kind() != Kind::Result {
             return (reply, usage);
         }
         let above = self.catalog.page_out_above(tool);
-        let delivery = self.services.store.page_out(reply.shared_body(), above, || self.origin(tool)).await;
+        let delivery =
+            self.services.store.page_out(reply.shared_body(), above, || self.origin(tool)).await;
         let reply = delivery.replacement.map_or(reply.clone(), |result| reply.with_body(&result));
         let result = reply.body();
-        let stored = delivery.id.as_ref().and(result.meta().get("gateway/result")).map(|raw| ("gateway/result", raw));
-        let reply = with_own_meta(&result, stored.as_slice()).map_or(reply.clone(), |result| reply.with_body(&result));
-        (usage.tokens, usage.tokens_saved, usage.result_id) = (delivery.tokens, delivery.tokens_saved, delivery.id);
+        let stored = delivery
+            .id
+            .as_ref()
+            .and(result.meta().get("gateway/result"))
+            .map(|raw| ("gateway/result", raw));
+        let reply = with_own_meta(&result, stored.as_slice())
+            .map_or(reply.clone(), |result| reply.with_body(&result));
+        (usage.tokens, usage.tokens_saved, usage.result_id) =
+            (delivery.tokens, delivery.tokens_saved, delivery.id);
         (self.catalog.publish_uris(tool.server.name(), "tools/call", reply), usage)
     }
 
     fn origin(&self, tool: &Tool) -> Origin {
-        Origin { server: tool.server.name().to_owned(), tool: tool.name.clone(), principal: self.principal.clone() }
+        Origin {
+            server: tool.server.name().to_owned(),
+            tool: tool.name.clone(),
+            principal: self.principal.clone(),
+        }
     }
 }
 
-fn judge(tool: &Tool, price: Option<Amount>, reply: &Message, revision: Revision) -> (Outcome, Amount) {
+fn judge(
+    tool: &Tool,
+    price: Option<Amount>,
+    reply: &Message,
+    revision: Revision,
+) -> (Outcome, Amount) {
     let (outcome, answered) = match reply.raw_body().filter(|_| reply.kind() == Kind::Result) {
-        Some(result) if reply.body().is_true("isError") => (Outcome::ToolError, Answered::Result(result)),
+        Some(result) if reply.body().is_true("isError") => {
+            (Outcome::ToolError, Answered::Result(result))
+        }
         Some(result) => (Outcome::Success, Answered::Result(result)),
         None => (Outcome::RpcError, Answered::Error),
     };
@@ -148,18 +192,23 @@ fn judge(tool: &Tool, price: Option<Amount>, reply: &Message, revision: Revision
 
 /// Hosts do not show `_meta` to the model, so the cost is also the last text block.
 fn annotate(reply: Message, line: &str, cost: &str) -> Message {
-    let Some(result) = reply.raw_body().filter(|_| reply.kind() == Kind::Result).and_then(Object::parse) else {
+    let Some(result) =
+        reply.raw_body().filter(|_| reply.kind() == Kind::Result).and_then(Object::parse)
+    else {
         return reply;
     };
     let line = content::text_block(line);
-    let content = json::join(result.array("content").unwrap_or_default().into_iter().chain([line.as_str()]));
+    let content =
+        json::join(result.array("content").unwrap_or_default().into_iter().chain([line.as_str()]));
     let meta = result.meta().with("gateway/cost", cost);
     reply.with_body(&result.edit(&[("content", Some(&content)), ("_meta", Some(&meta))]))
 }
 
 fn refusal(error: ReserveError, currency: &str) -> Refusal {
     match error {
-        ReserveError::Exceeded { standing, needed } => Refusal::budget_exceeded(&standing, needed, currency),
+        ReserveError::Exceeded { standing, needed } => {
+            Refusal::budget_exceeded(&standing, needed, currency)
+        }
         ReserveError::Unavailable(error) => ledger_unavailable(&error),
     }
 }
@@ -185,14 +234,21 @@ struct Correction {
 impl Correction {
     async fn await_reply(self) {
         let Ok(_permit) = self.services.late_replies.try_acquire() else { return };
-        let Ok(Some(reply)) = tokio::time::timeout(LATE_REPLY_WAIT, self.late.wait()).await else { return };
+        let Ok(Some(reply)) = tokio::time::timeout(LATE_REPLY_WAIT, self.late.wait()).await else {
+            return;
+        };
         // Some SDKs answer a cancellation itself with an error, which says nothing of the cost.
         if reply.kind() != Kind::Result {
             return;
         }
-        let (outcome, charge) = judge(&self.tool, Some(self.price), &reply, Revision::LATEST_LEGACY);
+        let (outcome, charge) =
+            judge(&self.tool, Some(self.price), &reply, Revision::LATEST_LEGACY);
         let result = reply.shared_body();
-        let mut usage = Usage { duration: self.began.elapsed(), result_bytes: result.len() as u64, ..Usage::default() };
+        let mut usage = Usage {
+            duration: self.began.elapsed(),
+            result_bytes: result.len() as u64,
+            ..Usage::default()
+        };
         // It was paid for, so it is kept for whoever wants it after all.
         match self.services.store.keep(result, self.origin).await {
             Ok(id) => usage.result_id = Some(id),

@@ -29,7 +29,9 @@ impl Services {
             ledger: Ledger::open(&config.ledger, &config.state_dir),
             store: Store::new(&config.state_dir, &config.results),
             label,
-            late_replies: Arc::new(Semaphore::new(config.limits.calls_in_flight.min(Semaphore::MAX_PERMITS))),
+            late_replies: Arc::new(Semaphore::new(
+                config.limits.calls_in_flight.min(Semaphore::MAX_PERMITS),
+            )),
             config: Arc::new(config),
         })
     }
@@ -52,7 +54,10 @@ impl Services {
                 policy
             }
             Err(why) => {
-                tracing::error!("the policy is invalid, so governed calls are refused: {}", one_line(&why));
+                tracing::error!(
+                    "the policy is invalid, so governed calls are refused: {}",
+                    one_line(&why)
+                );
                 self.ledger.audit_event("policy_reload", format!("invalid: {why}"));
                 Policy::broken(Some(&self.policy.borrow()), why)
             }
@@ -66,7 +71,9 @@ async fn follow(services: Weak<Services>, mut watch: PolicyWatch) {
     loop {
         tokio::time::sleep(INTERVAL).await;
         let looking = tokio::task::spawn_blocking(move || (watch.changed(), watch));
-        let (Ok((edited, same)), Some(services)) = (looking.await, services.upgrade()) else { return };
+        let (Ok((edited, same)), Some(services)) = (looking.await, services.upgrade()) else {
+            return;
+        };
         watch = same;
         if let Some(edited) = edited {
             services.adopt(edited);

@@ -20,7 +20,9 @@ use crate::wire::{Kind, Message, RpcError};
 
 /// By published id.
 #[derive(Default)]
-pub struct Tasks(Mutex<HashMap<String, (Arc<Task>, AbortOnDropHandle<()>)>>);
+pub struct Tasks(Mutex<HashMap<String, (Arc<Task>, Expiry)>>);
+
+type Expiry = AbortOnDropHandle<()>;
 
 struct Task {
     /// Held while the task is being settled, so that a second poll gets the same answer.
@@ -42,19 +44,35 @@ pub fn is_handle(reply: &Reply) -> bool {
     // A result with content is final, whatever else it has.
     reply.message.kind() == Kind::Result
         && match reply.revision.era() {
-            Era::Legacy => result.object("task").is_some_and(|task| task.string("taskId").is_some()) && result.array("content").is_none_or(|blocks| blocks.is_empty()),
+            Era::Legacy => {
+                result.object("task").is_some_and(|task| task.string("taskId").is_some())
+                    && result.array("content").is_none_or(|blocks| blocks.is_empty())
+            }
             Era::Modern => result.string("resultType").is_some_and(|kind| kind == "task"),
         }
 }
 
 impl Calls {
-    pub(super) fn follow_task(self: &Arc<Self>, operation: Operation, reply: Reply, lease: Lease) -> Ended {
+    pub(super) fn follow_task(
+        self: &Arc<Self>,
+        operation: Operation,
+        reply: Reply,
+        lease: Lease,
+    ) -> Ended {
         let handle = self.publish_task_ids(operation.tool.server.name(), reply.message);
         let result = handle.body();
         let status = result.object("task").unwrap_or(result);
-        let life = status.get("ttl").or(status.get("ttlMs")).and_then(|ttl| ttl.parse().ok()).map(Duration::from_millis);
+        let life = status
+            .get("ttl")
+            .or(status.get("ttlMs"))
+            .and_then(|ttl| ttl.parse().ok())
+            .map(Duration::from_millis);
         let stage = Stage::Running { operation: Box::new(operation), _held: (lease, reply.ticket) };
-        self.track(status.string("taskId").unwrap_or_default().into_owned(), Task { stage: stage.into(), refused: None }, life);
+        self.track(
+            status.string("taskId").unwrap_or_default().into_owned(),
+            Task { stage: stage.into(), refused: None },
+            life,
+        );
         Ended { revision: reply.revision, was_sent: true, ..Ended::own(handle) }
     }
 
@@ -67,7 +85,8 @@ impl Calls {
             "createdAt": now, "lastUpdatedAt": now, "ttl": REFUSAL_LIFE.as_secs() * 1000,
         });
         let reply = refused.reply.edit(&[("task", Some(&status.to_string()))]);
-        let task = Task { stage: Stage::Ended(refused.clone()).into(), refused: Some(status.to_string()) };
+        let task =
+            Task { stage: Stage::Ended(refused.clone()).into(), refused: Some(status.to_string()) };
         self.track(id, task, Some(REFUSAL_LIFE));
         Ended { reply, ..refused }
     }
@@ -79,12 +98,12 @@ impl Calls {
             let Some(calls) = calls.upgrade() else { return };
             let Some(task) = calls.task(&key) else { return };
             calls.end_task(&task, Err("its task expired")).await;
-            // Servers count a task's life from different moments, and may extend it.
-            drop(calls);
         });
         let mut tasks = self.tasks.0.lock();
         if tasks.len() >= self.services.config.limits.calls_in_flight {
-            tasks.retain(|_, (task, _)| task.stage.try_lock().map_or(true, |stage| matches!(*stage, Stage::Running { .. })));
+            tasks.retain(|_, (task, _)| {
+                task.stage.try_lock().map_or(true, |stage| matches!(*stage, Stage::Running { .. }))
+            });
         }
         tasks.insert(id, (task, AbortOnDropHandle::new(expiry)));
     }
@@ -96,54 +115,105 @@ impl Calls {
         let related = |ended: Ended| match ended.reply.kind() {
             Kind::Result => {
                 let related = json!({ "taskId": published }).to_string();
-                Ended { reply: ended.reply.edit_meta(&[(key::RELATED_TASK, Some(&related))]), ..ended }
+                Ended {
+                    reply: ended.reply.edit_meta(&[(key::RELATED_TASK, Some(&related))]),
+                    ..ended
+                }
             }
             _ => ended,
         };
         if let Some(task) = &task {
             match (request.method(), &task.refused, &*task.stage.lock().await) {
-                ("tasks/result", _, Stage::Ended(ended)) if ended.refusal.is_none() || task.refused.is_some() => return related(ended.clone()),
+                ("tasks/result", _, Stage::Ended(ended))
+                    if ended.refusal.is_none() || task.refused.is_some() =>
+                {
+                    return related(ended.clone());
+                }
                 ("tasks/get", Some(status), _) => return Ended::result(status),
-                (_, Some(_), _) => return Ended::error(&RpcError::invalid_params("The task has already failed")),
+                (_, Some(_), _) => {
+                    return Ended::error(&RpcError::invalid_params("The task has already failed"));
+                }
                 _ => {}
             }
         }
-        // A task from before a restart can still be reached, but only where it cannot be another's.
-        let Some((server, id)) = self.route_task(&published).filter(|_| task.is_some() || self.principal.is_none()) else {
+        let Some((server, id)) = self.reachable_task(&published) else {
             return Ended::error(&RpcError::invalid_params("Unknown task"));
         };
-        let request = if id == published { request } else { request.edit(&[("taskId", Some(&json::quote(id)))]) };
+        let request = if id == published {
+            request
+        } else {
+            request.edit(&[("taskId", Some(&json::quote(id)))])
+        };
         let method = request.method().to_owned();
         let reply = match server.forward(request, caller).await {
             Ok(reply) => reply,
             failed => return Ended::forwarded(server.name(), failed),
         };
-        let (message, revision) = (self.publish_task_ids(server.name(), reply.message), reply.revision);
+        let (message, revision) =
+            (self.publish_task_ids(server.name(), reply.message), reply.revision);
         match task {
-            Some(task) if method == "tasks/result" => related(self.end_task(&task, Ok((message, revision))).await),
-            Some(_) => Ended { revision, ..Ended::own(self.observe_task(&published, message, revision).await) },
+            Some(task) if method == "tasks/result" => {
+                related(self.end_task(&task, Ok((message, revision))).await)
+            }
+            Some(_) => Ended {
+                revision,
+                ..Ended::own(self.observe_task(&published, message, revision).await)
+            },
             None => Ended { revision, ..Ended::own(message) },
         }
     }
 
+    /// Takes a server's notification of a task's status, and gives it as the host should get it.
+    pub async fn observe_task_notification(
+        self: &Arc<Self>,
+        server: &str,
+        status: Message,
+    ) -> Message {
+        let id = status.body().string("taskId").unwrap_or_default().into_owned();
+        let connection = self.catalog.server(server).and_then(|server| server.connection());
+        let Some(revision) = connection.map(|connection| connection.revision()) else {
+            return status;
+        };
+        if revision.era() == Era::Modern {
+            return self.observe_task(&id, status, revision).await;
+        }
+        // The result must be fetched, which cannot be done while the server's messages wait for this.
+        let (calls, copy) = (self.clone(), status.clone());
+        tokio::spawn(async move { calls.observe_task(&id, copy, revision).await });
+        status
+    }
+
     /// Takes a task's status, from a reply or a notification, and settles the task if it is over.
     /// A result inside it is replaced by what the host should get.
-    pub async fn observe_task(&self, published: &str, status: Message, revision: Revision) -> Message {
-        let (Some(task), Some(state)) = (self.task(published), status.body().string("status")) else { return status };
+    async fn observe_task(&self, published: &str, status: Message, revision: Revision) -> Message {
+        let (Some(task), Some(state)) = (self.task(published), status.body().string("status"))
+        else {
+            return status;
+        };
         let body = status.body();
         let outcome = match (&*state, revision.era()) {
             ("cancelled", _) => Err("its task was cancelled"),
-            ("completed" | "failed", Era::Legacy) => match self.fetch_task_result(published, &task).await {
-                Some(result) => Ok((result, revision)),
-                None => return status,
-            },
-            ("completed", Era::Modern) => Ok((Message::result(body.get("result").unwrap_or("{}")), revision)),
-            ("failed", Era::Modern) => Ok((Message::error(&RpcError::internal("")).with_body(body.get("error").unwrap_or("{}")), revision)),
+            ("completed" | "failed", Era::Legacy) => {
+                match self.fetch_task_result(published, &task).await {
+                    Some(result) => Ok((result, revision)),
+                    None => return status,
+                }
+            }
+            ("completed", Era::Modern) => {
+                Ok((Message::result(body.get("result").unwrap_or("{}")), revision))
+            }
+            ("failed", Era::Modern) => Ok((
+                Message::error(&RpcError::internal(""))
+                    .with_body(body.get("error").unwrap_or("{}")),
+                revision,
+            )),
             _ => return status,
         };
         let ended = self.end_task(&task, outcome).await;
         match (body.get("result"), ended.reply.kind()) {
-            (Some(_), Kind::Result) if ended.refusal.is_none() => status.edit(&[("result", ended.reply.raw_body())]),
+            (Some(_), Kind::Result) if ended.refusal.is_none() => {
+                status.edit(&[("result", ended.reply.raw_body())])
+            }
             _ => status,
         }
     }
@@ -159,22 +229,33 @@ impl Calls {
     /// settled already.
     async fn end_task(&self, task: &Task, outcome: Result<(Message, Revision), &str>) -> Ended {
         let mut stage = task.stage.lock().await;
-        let ended = match (std::mem::replace(&mut *stage, Stage::Ended(Ended::cancelled())), outcome) {
-            (Stage::Running { operation, .. }, Ok((reply, revision))) => operation.conclude(self, reply, revision).await,
-            (Stage::Running { operation, .. }, Err(why)) => {
-                operation.abandon(self, ForwardError::PossiblySent(Cause::Broken(why.to_owned()), None)).await
-            }
-            // It was charged as unknown, and the server has an answer after all.
-            (Stage::Ended(ended), Ok((reply, revision))) if ended.refusal.is_some() => Ended { revision, ..Ended::own(reply) },
-            (Stage::Ended(ended), _) => ended,
-        };
+        let ended =
+            match (std::mem::replace(&mut *stage, Stage::Ended(Ended::cancelled())), outcome) {
+                (Stage::Running { operation, .. }, Ok((reply, revision))) => {
+                    operation.conclude(self, reply, revision).await
+                }
+                (Stage::Running { operation, .. }, Err(why)) => {
+                    operation
+                        .abandon(
+                            self,
+                            ForwardError::PossiblySent(Cause::Broken(why.to_owned()), None),
+                        )
+                        .await
+                }
+                // It was charged as unknown, and the server has an answer after all.
+                (Stage::Ended(ended), Ok((reply, revision))) if ended.refusal.is_some() => {
+                    Ended { revision, ..Ended::own(reply) }
+                }
+                (Stage::Ended(ended), _) => ended,
+            };
         *stage = Stage::Ended(ended.clone());
         ended
     }
 
     pub(super) async fn abandon_tasks(&self) {
         let tasks = std::mem::take(&mut *self.tasks.0.lock());
-        join_all(tasks.values().map(|(task, _)| self.end_task(task, Err("the gateway stopped")))).await;
+        join_all(tasks.values().map(|(task, _)| self.end_task(task, Err("the gateway stopped"))))
+            .await;
     }
 
     /// Serves the legacy `tasks/list`: every server's tasks, on one page.
@@ -182,18 +263,33 @@ impl Calls {
         const MOST_PAGES: usize = 100;
         let mut tasks = Vec::new();
         for server in self.catalog.servers() {
-            let lists_tasks = server.known().greeting.is_some_and(|greeting| greeting.offers_at(&["tasks", "list"]));
+            let lists_tasks = server
+                .known()
+                .greeting
+                .is_some_and(|greeting| greeting.offers_at(&["tasks", "list"]));
             let Some(connection) = server.connection().filter(|_| lists_tasks) else { continue };
             let mut params = "{}".to_owned();
             for _ in 0..MOST_PAGES {
-                let Ok(page) = connection.request(Message::request("tasks/list", &params)).await else { break };
+                let Ok(page) = connection.request(Message::request("tasks/list", &params)).await
+                else {
+                    break;
+                };
                 for task in page.body().array("tasks").unwrap_or_default() {
                     let task = self.publish_task_ids(server.name(), Message::result(task));
-                    let is_known = task.body().string("taskId").is_some_and(|id| self.task(&id).is_some());
-                    tasks.extend(task.raw_body().filter(|_| is_known || self.principal.is_none()).map(str::to_owned));
+                    let is_known =
+                        task.body().string("taskId").is_some_and(|id| self.task(&id).is_some());
+                    tasks.extend(
+                        task.raw_body()
+                            .filter(|_| is_known || self.principal.is_none())
+                            .map(str::to_owned),
+                    );
                 }
-                let next = page.body().get("nextCursor").map(|cursor| json::object([("cursor", cursor)]));
-                let Some(next) = next.filter(|next| *next != params && !next.ends_with(":null}")) else { break };
+                let next =
+                    page.body().get("nextCursor").map(|cursor| json::object([("cursor", cursor)]));
+                let Some(next) = next.filter(|next| *next != params && !next.ends_with(":null}"))
+                else {
+                    break;
+                };
                 params = next;
             }
         }
@@ -204,12 +300,21 @@ impl Calls {
         self.tasks.0.lock().get(published).map(|(task, _)| task.clone())
     }
 
+    /// The server of a task and its id there. One from before a restart can still be reached, but
+    /// only where it cannot be another principal's.
+    pub fn reachable_task<'a>(&self, published: &'a str) -> Option<(&Arc<Server>, &'a str)> {
+        self.route_task(published)
+            .filter(|_| self.principal.is_none() || self.task(published).is_some())
+    }
+
     /// With several servers an id starts with its server's name, so it stays valid after a restart.
-    pub fn route_task<'a>(&self, published: &'a str) -> Option<(&Arc<Server>, &'a str)> {
+    fn route_task<'a>(&self, published: &'a str) -> Option<(&Arc<Server>, &'a str)> {
         if let Some(server) = self.catalog.sole_server() {
             return Some((server, published));
         }
-        let owners = self.catalog.servers().iter().filter_map(|server| Some((server, published.strip_prefix(server.name())?.strip_prefix(':')?)));
+        let owners = self.catalog.servers().iter().filter_map(|server| {
+            Some((server, published.strip_prefix(server.name())?.strip_prefix(':')?))
+        });
         owners.min_by_key(|(_, id)| id.len())
     }
 
@@ -223,12 +328,16 @@ impl Calls {
 
     /// A host's answer with its task ids as the server knows them.
     pub fn restore_task_ids(&self, message: Message) -> Message {
-        edit_task_ids(message, |id| self.route_task(id).map(|(_, own)| own.to_owned()).filter(|own| own != id))
+        edit_task_ids(message, |id| {
+            self.route_task(id).map(|(_, own)| own.to_owned()).filter(|own| own != id)
+        })
     }
 }
 
 fn edit_task_ids(mut message: Message, edit: impl Fn(&str) -> Option<String>) -> Message {
-    let with_id = |holder: Object| Some(holder.with("taskId", &json::quote(&edit(&holder.string("taskId")?)?)));
+    let with_id = |holder: Object| {
+        Some(holder.with("taskId", &json::quote(&edit(&holder.string("taskId")?)?)))
+    };
     if let Some(body) = with_id(message.body()) {
         message = message.with_body(&body);
     }

@@ -16,14 +16,26 @@ pub struct Published {
     pub is_unwidened: bool,
 }
 
-pub fn publish(tool: &Object, name: &str, policy: &ToolPolicy, config: &Config, host: Era) -> Published {
+pub fn publish(
+    tool: &Object,
+    name: &str,
+    policy: &ToolPolicy,
+    config: &Config,
+    host: Era,
+) -> Published {
     let mut changes: Vec<(&str, Option<String>)> = Vec::new();
     if tool.string("name").is_none_or(|own| own != name) {
         changes.push(("name", Some(json::quote(name))));
     }
-    changes.push(("inputSchema", policy.published_input_schema().or_else(|| Some(input_schema(tool).into_owned()))));
+    changes.push((
+        "inputSchema",
+        policy.published_input_schema().or_else(|| Some(input_schema(tool).into_owned())),
+    ));
 
-    let mut page_out_above = policy.page_out_above().unwrap_or(config.results.page_out_above).filter(|_| !is_for_an_app(tool));
+    let mut page_out_above = policy
+        .page_out_above()
+        .unwrap_or(config.results.page_out_above)
+        .filter(|_| !is_for_an_app(tool));
     // A legacy client rejects the whole list for one schema without an object root.
     let declared = tool.get("outputSchema").filter(|raw| *raw != "null");
     let schema = declared.filter(|raw| host == Era::Modern || has_object_root(raw));
@@ -50,7 +62,8 @@ pub fn publish(tool: &Object, name: &str, policy: &ToolPolicy, config: &Config, 
 /// cannot speak in our name. `None` if that changes nothing.
 pub fn with_own_meta(object: &Object, own: &[(&str, &str)]) -> Option<String> {
     let meta = object.meta();
-    let is_forged = |key: &&str| key.starts_with("gateway/") && !own.iter().any(|(ours, _)| ours == key);
+    let is_forged =
+        |key: &&str| key.starts_with("gateway/") && !own.iter().any(|(ours, _)| ours == key);
     let forged = meta.iter().map(|(key, _)| key).filter(is_forged).map(|key| (key, None));
     let changes: Vec<_> = forged.chain(own.iter().map(|(key, raw)| (*key, Some(*raw)))).collect();
     (!changes.is_empty()).then(|| object.edit_meta(&changes))
@@ -60,13 +73,17 @@ pub fn with_own_meta(object: &Object, own: &[(&str, &str)]) -> Option<String> {
 pub fn input_schema<'a>(tool: &Object<'a>) -> Cow<'a, str> {
     match tool.object("inputSchema") {
         Some(schema) if has_object_root(schema.text()) => schema.text().into(),
-        Some(schema) if schema.get("type").is_none() && schema.object("properties").is_some() => schema.with("type", r#""object""#).into(),
+        Some(schema) if schema.get("type").is_none() && schema.object("properties").is_some() => {
+            schema.with("type", r#""object""#).into()
+        }
         _ => r#"{"type":"object"}"#.into(),
     }
 }
 
 fn has_object_root(schema: &str) -> bool {
-    Object::parse(schema).and_then(|schema| schema.string("type")).is_some_and(|kind| kind == "object")
+    Object::parse(schema)
+        .and_then(|schema| schema.string("type"))
+        .is_some_and(|kind| kind == "object")
 }
 
 /// An MCP App's page reads the result itself, and could do nothing with a preview.

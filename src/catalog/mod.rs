@@ -3,6 +3,7 @@
 mod definition;
 mod introduction;
 mod names;
+mod pending_moves;
 mod prompts;
 mod resources;
 mod saved;
@@ -58,7 +59,11 @@ pub struct Audience {
 
 impl Catalog {
     /// Starts all the servers in parallel, and returns at once.
-    pub fn start(config: Arc<Config>, policy: watch::Receiver<Arc<Policy>>, audience: Audience) -> Arc<Self> {
+    pub fn start(
+        config: Arc<Config>,
+        policy: watch::Receiver<Arc<Policy>>,
+        audience: Audience,
+    ) -> Arc<Self> {
         let around = Arc::new(Surroundings {
             profile: audience.profile,
             host: audience.link,
@@ -124,7 +129,10 @@ impl Catalog {
         let known = server.known();
         let has_copy = known.list(kind).is_some();
         let is_late = known.list(ListKind::Tools).is_none();
-        if is_late || !known.offers(kind.capability()) || (has_copy && server.connection().is_none()) {
+        if is_late
+            || !known.offers(kind.capability())
+            || (has_copy && server.connection().is_none())
+        {
             return;
         }
         let server = server.clone();
@@ -144,8 +152,16 @@ impl Catalog {
 
     /// Waits until every server that is starting has told enough, or start-up has had its time.
     async fn wait_for(&self, is_enough: impl Fn(&Known) -> bool) {
-        let patience = if self.config.is_wrap() { Duration::MAX } else { STARTUP_WAIT.saturating_sub(self.started.elapsed()) };
-        let _ = timeout(patience, self.until(|server| !is_starting(server) || is_enough(&server.known()))).await;
+        let patience = if self.config.is_wrap() {
+            Duration::MAX
+        } else {
+            STARTUP_WAIT.saturating_sub(self.started.elapsed())
+        };
+        let _ = timeout(
+            patience,
+            self.until(|server| !is_starting(server) || is_enough(&server.known())),
+        )
+        .await;
     }
 
     /// Waits until each server is running or has failed, so that no list is a saved one.
@@ -164,7 +180,9 @@ impl Catalog {
     pub fn items(&self, kind: ListKind) -> Vec<ByteString> {
         match kind {
             ListKind::Tools => self.tools().iter().map(|tool| tool.definition.clone()).collect(),
-            ListKind::Prompts => self.prompts().into_iter().map(|prompt| prompt.definition).collect(),
+            ListKind::Prompts => {
+                self.prompts().into_iter().map(|prompt| prompt.definition).collect()
+            }
             ListKind::Resources | ListKind::Templates => self.resource_items(kind),
         }
     }
@@ -175,7 +193,10 @@ impl Catalog {
     }
 
     pub async fn stop(&self, grace: Grace) {
-        tokio::join!(join_all(self.servers.iter().map(|server| server.stop(grace))), self.saver.finish());
+        tokio::join!(
+            join_all(self.servers.iter().map(|server| server.stop(grace))),
+            self.saver.finish()
+        );
     }
 }
 
@@ -189,5 +210,7 @@ fn is_starting(server: &Server) -> bool {
 
 /// Whether nothing was read anew between two looks at the servers' lists.
 fn same_lists(left: &[Option<Arc<List>>], right: &[Option<Arc<List>>]) -> bool {
-    left.iter().map(|list| list.as_ref().map(Arc::as_ptr)).eq(right.iter().map(|list| list.as_ref().map(Arc::as_ptr)))
+    left.iter()
+        .map(|list| list.as_ref().map(Arc::as_ptr))
+        .eq(right.iter().map(|list| list.as_ref().map(Arc::as_ptr)))
 }

@@ -26,10 +26,14 @@ pub struct Naming {
 /// Names `items`, which come in the config's order of servers. The result does not depend on the
 /// order in which a server lists its own.
 pub fn assign(items: &[(&ServerEntry, &str)], max_length: usize) -> Naming {
-    let mut names: Vec<String> = items.iter().map(|(server, name)| fit(server, name, max_length)).collect();
+    let mut names: Vec<String> =
+        items.iter().map(|(server, name)| fit(server, name, max_length)).collect();
     let mut order: Vec<usize> = (0..items.len()).collect();
-    for of_one_server in order.chunk_by_mut(|left, right| items[*left].0.name == items[*right].0.name) {
-        of_one_server.sort_by_key(|index| (!items[*index].1.chars().all(is_plain), items[*index].1));
+    for of_one_server in
+        order.chunk_by_mut(|left, right| items[*left].0.name == items[*right].0.name)
+    {
+        of_one_server
+            .sort_by_key(|index| (!items[*index].1.chars().all(is_plain), items[*index].1));
     }
     let mut taken: HashSet<String> = own::ALL.map(str::to_owned).into();
     order.retain(|index| !taken.insert(names[*index].clone()));
@@ -41,7 +45,10 @@ pub fn assign(items: &[(&ServerEntry, &str)], max_length: usize) -> Naming {
             seed.push('/');
         }
         let renamed = with_digest(&names[index], &seed, max_length);
-        clashes.push(format!("{}/{name} is published as {renamed}, because {} is taken", server.name, names[index]));
+        clashes.push(format!(
+            "{}/{name} is published as {renamed}, because {} is taken",
+            server.name, names[index]
+        ));
         names[index] = renamed;
     }
     Naming { names, clashes }
@@ -86,8 +93,10 @@ mod tests {
     use super::*;
 
     fn names(items: &[(&str, &str)], max_length: usize) -> Vec<String> {
-        let servers: Vec<_> = items.iter().map(|(server, _)| ServerEntry::new(*server, None)).collect();
-        let items: Vec<_> = servers.iter().zip(items).map(|(server, (_, name))| (server, *name)).collect();
+        let servers: Vec<_> =
+            items.iter().map(|(server, _)| ServerEntry::new(*server, None)).collect();
+        let items: Vec<_> =
+            servers.iter().zip(items).map(|(server, (_, name))| (server, *name)).collect();
         assign(&items, max_length).names
     }
 

@@ -37,7 +37,9 @@ impl Catalog {
         if let Some(server) = self.sole_server() {
             return (vec![server.clone()], published);
         }
-        if let Some((place, uri)) = (0..self.servers.len()).find_map(|place| Some((place, published.strip_prefix(&self.clash_prefix(place))?))) {
+        if let Some((place, uri)) = (0..self.servers.len())
+            .find_map(|place| Some((place, published.strip_prefix(&self.clash_prefix(place))?)))
+        {
             return (vec![self.servers[place].clone()], uri);
         }
         if self.owners(published).is_empty() {
@@ -45,7 +47,12 @@ impl Catalog {
         }
         let servers = match self.owners(published).first() {
             Some(owner) => vec![self.servers[*owner].clone()],
-            None => self.servers.iter().filter(|server| server.known().offers("resources")).cloned().collect(),
+            None => self
+                .servers
+                .iter()
+                .filter(|server| server.known().offers("resources"))
+                .cloned()
+                .collect(),
         };
         (servers, published)
     }
@@ -62,20 +69,32 @@ impl Catalog {
             linked.insert(uri.to_owned(), place);
         }
         // An App's page must keep its scheme.
-        let clashes = owners.iter().skip(1).any(|owner| *owner == place) && !uri.starts_with("ui://");
+        let clashes =
+            owners.iter().skip(1).any(|owner| *owner == place) && !uri.starts_with("ui://");
         clashes.then(|| self.clash_prefix(place) + uri)
     }
 
     /// A server's reply with the URIs in its content as the host knows them.
     pub fn publish_uris(&self, server: &str, method: &str, reply: Message) -> Message {
-        if self.servers.len() < 2 || memchr::memmem::find(reply.text().as_bytes(), br#""uri""#).is_none() {
+        if self.servers.len() < 2
+            || memchr::memmem::find(reply.text().as_bytes(), br#""uri""#).is_none()
+        {
             return reply;
         }
-        let with_uri = |holder: &Object| Some(holder.with("uri", &json::quote(&self.published_uri(server, &holder.string("uri")?)?)));
-        let within = |outer: &Object, key: &str| Some(outer.with(key, &with_uri(&outer.object(key)?)?));
+        let with_uri =
+            |holder: &Object| {
+                Some(holder.with(
+                    "uri",
+                    &json::quote(&self.published_uri(server, &holder.string("uri")?)?),
+                ))
+            };
+        let within =
+            |outer: &Object, key: &str| Some(outer.with(key, &with_uri(&outer.object(key)?)?));
         let edited = match reply.kind() {
             Kind::Error => within(&reply.body(), "data"),
-            _ => content::edit_blocks(method, &reply.body(), |block| with_uri(block).or_else(|| within(block, "resource"))),
+            _ => content::edit_blocks(method, &reply.body(), |block| {
+                with_uri(block).or_else(|| within(block, "resource"))
+            }),
         };
         edited.map_or(reply.clone(), |body| reply.with_body(&body))
     }
@@ -89,7 +108,8 @@ impl Catalog {
                     items.push(raw.clone());
                 } else if !uri.starts_with("ui://") {
                     let published = json::quote(&(self.clash_prefix(place) + uri));
-                    items.push(Object::or_empty(Some(raw)).with(kind.identity(), &published).into());
+                    items
+                        .push(Object::or_empty(Some(raw)).with(kind.identity(), &published).into());
                 }
             }
         }
@@ -108,7 +128,12 @@ impl Catalog {
 
     /// A literal start for the scheme, so that the result is a URI and a template still expands.
     fn clash_prefix(&self, place: usize) -> String {
-        let alias = |server: &Arc<Server>| server.name().to_ascii_lowercase().replace(|character: char| !character.is_ascii_alphanumeric(), "-");
+        let alias = |server: &Arc<Server>| {
+            server
+                .name()
+                .to_ascii_lowercase()
+                .replace(|character: char| !character.is_ascii_alphanumeric(), "-")
+        };
         let own = alias(&self.servers[place]);
         match self.servers[..place].iter().filter(|earlier| alias(earlier) == own).count() {
             0 => format!("gateway.{own}+"),
@@ -132,7 +157,9 @@ impl Catalog {
             }
         }
         // The template with the most literal text is the likeliest owner.
-        templates.sort_by_cached_key(|(template, _)| std::cmp::Reverse(literals(template).map(str::len).sum::<usize>()));
+        templates.sort_by_cached_key(|(template, _)| {
+            std::cmp::Reverse(literals(template).map(str::len).sum::<usize>())
+        });
         cached.insert(Arc::new(Index { lists, listed, templates })).clone()
     }
 }

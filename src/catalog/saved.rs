@@ -43,19 +43,29 @@ pub fn load(state_dir: &Path, entry: &ServerEntry, host: &Profile) -> Known {
 
 fn decode(text: &Bytes) -> Option<Known> {
     let mut lines = text.split(|byte| *byte == b'\n');
-    let header = serde_json::from_slice::<Header>(lines.next()?).ok().filter(|header| header.version == VERSION)?;
+    let header = serde_json::from_slice::<Header>(lines.next()?)
+        .ok()
+        .filter(|header| header.version == VERSION)?;
     let mut message = || Message::parse(text.slice_ref(lines.next()?)).ok();
     let greeting = Greeting { revision: Revision::parse(&header.revision)?, reply: message()? };
     let lists = ListKind::ALL.map(|kind| message().map(|reply| Arc::new(List::of(kind, reply))));
-    Some(Known { greeting: Some(Arc::new(greeting)), lists }).filter(|known| known.list(ListKind::Tools).is_some())
+    Some(Known { greeting: Some(Arc::new(greeting)), lists })
+        .filter(|known| known.list(ListKind::Tools).is_some())
 }
 
 fn encode(known: &Known) -> Option<String> {
     let greeting = known.greeting.as_ref()?;
     known.list(ListKind::Tools)?;
-    let header = serde_json::to_string(&Header { version: VERSION, revision: greeting.revision.to_string() }).ok()?;
-    let replies = std::iter::once(Some(&greeting.reply)).chain(known.lists.iter().map(|list| list.as_ref().map(|list| &list.reply)));
-    Some(replies.fold(header, |text, reply| text + "\n" + &reply.map(|reply| reply.with_id("0").text().to_string()).unwrap_or_default()))
+    let header = serde_json::to_string(&Header {
+        version: VERSION,
+        revision: greeting.revision.to_string(),
+    })
+    .ok()?;
+    let replies = std::iter::once(Some(&greeting.reply))
+        .chain(known.lists.iter().map(|list| list.as_ref().map(|list| &list.reply)));
+    Some(replies.fold(header, |text, reply| {
+        text + "\n" + &reply.map(|reply| reply.with_id("0").text().to_string()).unwrap_or_default()
+    }))
 }
 
 /// What a server offers depends on all of these.
@@ -109,8 +119,10 @@ impl Saver {
 async fn save(copies: &Mutex<Vec<SavedCopy>>) {
     for copy in copies.lock().await.iter_mut() {
         let known = copy.server.known();
-        let greeting = |known: &Known| known.greeting.as_ref().map(|greeting| greeting.reply.shared_body());
-        if same_lists(&known.lists, &copy.known.lists) && greeting(&known) == greeting(&copy.known) {
+        let greeting =
+            |known: &Known| known.greeting.as_ref().map(|greeting| greeting.reply.shared_body());
+        if same_lists(&known.lists, &copy.known.lists) && greeting(&known) == greeting(&copy.known)
+        {
             continue;
         }
         copy.known = known.clone();
@@ -127,9 +139,14 @@ async fn save(copies: &Mutex<Vec<SavedCopy>>) {
 }
 
 fn remove_stale_beside(path: &Path) {
-    for file in path.parent().and_then(|folder| folder.read_dir().ok()).into_iter().flatten().flatten() {
-        let used = file.metadata().and_then(|metadata| Ok(metadata.accessed()?.max(metadata.modified()?)));
-        if used.is_ok_and(|used| SystemTime::now().duration_since(used).is_ok_and(|age| age > KEEP_FOR)) {
+    for file in
+        path.parent().and_then(|folder| folder.read_dir().ok()).into_iter().flatten().flatten()
+    {
+        let used =
+            file.metadata().and_then(|metadata| Ok(metadata.accessed()?.max(metadata.modified()?)));
+        if used.is_ok_and(|used| {
+            SystemTime::now().duration_since(used).is_ok_and(|age| age > KEEP_FOR)
+        }) {
             let _ = std::fs::remove_file(file.path());
         }
     }

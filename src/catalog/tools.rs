@@ -40,7 +40,10 @@ pub struct Tool {
 pub enum Miss {
     Unknown,
     /// `why` is for the model.
-    Unavailable { server: String, why: String },
+    Unavailable {
+        server: String,
+        why: String,
+    },
 }
 
 #[derive(Default)]
@@ -117,15 +120,21 @@ impl Catalog {
     fn unlisted(&self, name: &str) -> Option<Arc<Tool>> {
         let server = self.sole_server().filter(|_| self.config.is_wrap())?;
         let policy = self.policy();
-        let is_governed = policy.describe_rules().as_array().is_none_or(|rules| !rules.is_empty()) || !policy.budgets().is_empty();
         let original = json::object([("name", json::quote(name))]).into();
-        (!is_governed && self.offers_tool(server, name)).then(|| Arc::new(self.tool(server, name, &original, name.to_owned(), &policy)))
+        (!policy.governs() && self.offers_tool(server, name))
+            .then(|| Arc::new(self.tool(server, name, &original, name.to_owned(), &policy)))
     }
 
     fn miss_among_skipped(&self, published: &str) -> Miss {
         let max_length = self.config.catalog.max_name_length;
-        let mut skipped = self.config.servers.iter().filter(|entry| entry.enabled && self.server(&entry.name).is_none());
-        let owner = skipped.find(|entry| entry.prefix.as_deref() != Some("") && names::could_belong(published, entry, max_length));
+        let mut skipped = self
+            .config
+            .servers
+            .iter()
+            .filter(|entry| entry.enabled && self.server(&entry.name).is_none());
+        let owner = skipped.find(|entry| {
+            entry.prefix.as_deref() != Some("") && names::could_belong(published, entry, max_length)
+        });
         owner.map_or(Miss::Unknown, |entry| Miss::Unavailable {
             server: entry.name.clone(),
             why: format!("Server {} is down: its entry in the config cannot be used", entry.name),
@@ -144,7 +153,12 @@ impl Catalog {
 
     /// Records that the host is about to get the list as it is now.
     pub fn note_tools_listed(&self) {
-        let unwidened = self.tools().iter().filter(|tool| tool.is_unwidened).map(|tool| tool.published.clone()).collect();
+        let unwidened = self
+            .tools()
+            .iter()
+            .filter(|tool| tool.is_unwidened)
+            .map(|tool| tool.published.clone())
+            .collect();
         *self.tools.unwidened.lock() = unwidened;
     }
 
@@ -174,16 +188,27 @@ impl Catalog {
     fn build_table(&self, policy: Arc<Policy>) -> Table {
         let lists = self.lists(ListKind::Tools);
         let offered: Vec<_> = (self.servers.iter().zip(&lists))
-            .flat_map(|(server, list)| list.iter().flat_map(|list| &list.items).map(move |(name, raw)| (server, name, raw)))
-            .filter(|(server, name, raw)| self.offers_tool(server, name) && !self.needs_foreign_tasks(server, raw))
+            .flat_map(|(server, list)| {
+                list.iter().flat_map(|list| &list.items).map(move |(name, raw)| (server, name, raw))
+            })
+            .filter(|(server, name, raw)| {
+                self.offers_tool(server, name) && !self.needs_foreign_tasks(server, raw)
+            })
             .collect();
-        let items: Vec<_> = offered.iter().map(|(server, name, _)| (&*server.entry, name.as_str())).collect();
+        let items: Vec<_> =
+            offered.iter().map(|(server, name, _)| (&*server.entry, name.as_str())).collect();
         let naming = names::assign(&items, self.config.catalog.max_name_length);
         let tools: Vec<_> = (offered.into_iter().zip(naming.names))
-            .map(|((server, name, raw), published)| Arc::new(self.tool(server, name, raw, published, &policy)))
+            .map(|((server, name, raw), published)| {
+                Arc::new(self.tool(server, name, raw, published, &policy))
+            })
             .collect();
         Table {
-            listed: tools.iter().filter(|tool| !tool.policy.is_denied() && !tool.is_withheld).cloned().collect(),
+            listed: tools
+                .iter()
+                .filter(|tool| !tool.policy.is_denied() && !tool.is_withheld)
+                .cloned()
+                .collect(),
             by_name: tools.into_iter().map(|tool| (tool.published.clone(), tool)).collect(),
             clashes: naming.clashes,
             lists,
@@ -191,11 +216,24 @@ impl Catalog {
         }
     }
 
-    fn tool(&self, server: &Arc<Server>, name: &str, original: &ByteString, published: String, policy: &Policy) -> Tool {
+    fn tool(
+        &self,
+        server: &Arc<Server>,
+        name: &str,
+        original: &ByteString,
+        published: String,
+        policy: &Policy,
+    ) -> Tool {
         let object = Object::or_empty(Some(original));
         let input_schema = definition::input_schema(&object).into_owned();
         let policy = policy.for_tool(server.name(), name, &input_schema);
-        let shown = definition::publish(&object, &published, &policy, &self.config, self.around.profile.era());
+        let shown = definition::publish(
+            &object,
+            &published,
+            &policy,
+            &self.config,
+            self.around.profile.era(),
+        );
         Tool {
             raw_name: object.get("name").filter(|_| published != name).map(str::to_owned),
             published,
@@ -213,7 +251,10 @@ impl Catalog {
 
     fn offers_tool(&self, server: &Server, name: &str) -> bool {
         let allowed = self.principal.as_ref().and_then(|principal| principal.tools.as_ref());
-        server.entry.allows_tool(name) && allowed.is_none_or(|globs| globs.iter().any(|glob| glob.matches(&format!("{}/{name}", server.name()))))
+        server.entry.allows_tool(name)
+            && allowed.is_none_or(|globs| {
+                globs.iter().any(|glob| glob.matches(&format!("{}/{name}", server.name())))
+            })
     }
 
     /// A legacy tool that runs only as a task is of no use to a modern host.
@@ -221,7 +262,10 @@ impl Catalog {
         let support = || Object::parse(raw)?.object("execution")?.string("taskSupport");
         self.around.profile.era() == Era::Modern
             && support().is_some_and(|support| support == "required")
-            && server.known().greeting.is_some_and(|greeting| greeting.revision.era() == Era::Legacy)
+            && server
+                .known()
+                .greeting
+                .is_some_and(|greeting| greeting.revision.era() == Era::Legacy)
     }
 }
 

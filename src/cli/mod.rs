@@ -6,7 +6,9 @@ mod failure;
 mod inspect;
 mod logging;
 mod output;
+mod serving;
 mod spend;
+mod state;
 mod stored;
 mod testing;
 
@@ -20,7 +22,9 @@ use failure::{Failure, Outcome};
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
     logging::start(&cli.log);
-    cli.command.run().unwrap_or_else(Failure::report)
+    let outcome = cli.command.run();
+    logging::flush();
+    outcome.unwrap_or_else(Failure::report)
 }
 
 /// A transparent MCP gateway: it screens servers, caps spend and pages out large results.
@@ -36,6 +40,8 @@ struct Cli {
 #[derive(Debug, Subcommand)]
 enum Command {
     #[command(flatten)]
+    Serving(serving::Command),
+    #[command(flatten)]
     Inspect(inspect::Command),
     #[command(flatten)]
     Spend(spend::Command),
@@ -50,6 +56,7 @@ enum Command {
 impl Command {
     fn run(self) -> Outcome {
         match self {
+            Self::Serving(command) => command.run(),
             Self::Inspect(command) => command.run(),
             Self::Spend(command) => command.run(),
             Self::Stored(command) => command.run(),

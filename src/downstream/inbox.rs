@@ -251,11 +251,14 @@ impl Inbox {
         if message.method() == "notifications/subscriptions/acknowledged" {
             return self.listens.acknowledge(&message);
         }
-        let message = if is_tagged { message.edit_meta(&[(key::SUBSCRIPTION, None)]) } else { message };
+        let message =
+            if is_tagged { message.edit_meta(&[(key::SUBSCRIPTION, None)]) } else { message };
         let method = message.method();
         if ListKind::ALL.iter().any(|kind| kind.changed_method() == method) {
             self.around.change_notices.lock().insert(method.to_owned(), message.clone());
-            return self.note_changed(ListKind::ALL.into_iter().filter(|kind| kind.changed_method() == method));
+            return self.note_changed(
+                ListKind::ALL.into_iter().filter(|kind| kind.changed_method() == method),
+            );
         }
         let link = match method {
             "notifications/progress" => self.progress_link(&message),
@@ -265,8 +268,6 @@ impl Inbox {
                 .next()
                 .or_else(|| Some(self.around.host.clone())),
             "notifications/cancelled" => return self.take_cancellation(&message),
-                return self.listens.acknowledge(&message);
-            }
             _ => Some(self.around.host.clone()),
         };
         if let Some(link) = link {

@@ -21,6 +21,16 @@ pub enum Topic {
     Task(String),
 }
 
+impl Topic {
+    /// The member of a listen's filter that holds such topics, and this one's entry there.
+    pub fn in_filter(&self) -> (&'static str, &str) {
+        match self {
+            Self::Resource(uri) => ("resourceSubscriptions", uri),
+            Self::Task(id) => ("taskIds", id),
+        }
+    }
+}
+
 #[derive(Default)]
 pub struct Interests {
     /// With the listen that serves each, where the server is modern.
@@ -117,10 +127,7 @@ impl Connection {
         topic: &Topic,
         request: Option<Message>,
     ) -> (Message, Option<AbortOnDropHandle<()>>) {
-        let (member, name) = match topic {
-            Topic::Resource(uri) => ("resourceSubscriptions", uri),
-            Topic::Task(id) => ("taskIds", id),
-        };
+        let (member, name) = topic.in_filter();
         let failed = |error: ForwardError| {
             Message::error(&RpcError::internal(format!("The server did not answer: {error}")))
         };

@@ -143,9 +143,11 @@ impl Server {
         tracing::debug!(server = self.name(), "ready, in revision {}", connection.revision());
         *self.last_used.lock() = Instant::now();
         self.set_status(Status::Ready(connection.clone()));
-        connection.inbox.note_changed([ListKind::Prompts, ListKind::Resources, ListKind::Templates]);
-            ListKind::ALL.into_iter().skip(1).filter(|kind| known.list(*kind).is_some()),
-        );
+        connection.inbox.note_changed([
+            ListKind::Prompts,
+            ListKind::Resources,
+            ListKind::Templates,
+        ]);
         tokio::select! {
             cause = connection.inbox.closed() => return Some(cause),
             () = self.follow_list_changes(connection) => {}
@@ -163,9 +165,9 @@ impl Server {
             // A list that nobody has asked for is not read: it may be long, slow or billed.
             kinds.retain(|kind| self.known.lock().list(*kind).is_some());
             let since = Instant::now();
-            futures_util::future::join_all(kinds.into_iter().map(|kind| self.refresh(kind, since))).await;
-            self.announce_change();
+            futures_util::future::join_all(kinds.into_iter().map(|kind| self.refresh(kind, since)))
                 .await;
+            self.announce_change();
             sleep(DEBOUNCE).await;
         }
     }

@@ -61,6 +61,14 @@ impl Grace {
     /// Hosts that send SIGINT follow it with SIGKILL after half a second.
     pub const HURRIED: Self = Self::from_millis(0, 150);
 
+    /// What is left after `spent` went by in some other way.
+    pub fn less(self, spent: Duration) -> Self {
+        Self {
+            terminate_after: self.terminate_after.saturating_sub(spent),
+            kill_after: self.kill_after.saturating_sub(spent),
+        }
+    }
+
     pub const fn from_millis(terminate_after: u64, kill_after: u64) -> Self {
         Self {
             terminate_after: Duration::from_millis(terminate_after),

@@ -3,6 +3,7 @@
 //! Neither side is told of something that cannot be routed to the other.
 
 use super::{Era, Profile, Revision};
+use crate::wire::RpcError;
 use crate::wire::json::{self, Object};
 
 pub const TASKS_EXTENSION: &str = "io.modelcontextprotocol/tasks";
@@ -25,6 +26,13 @@ fn without_tasks(capabilities: &Object) -> String {
 
 pub fn has_tasks_extension(capabilities: &Object) -> bool {
     capabilities.object("extensions").is_some_and(|all| all.get(TASKS_EXTENSION).is_some())
+}
+
+pub fn tasks_extension_required() -> RpcError {
+    let required =
+        serde_json::json!({ "requiredCapabilities": { "extensions": { TASKS_EXTENSION: {} } } });
+    RpcError::new(RpcError::MISSING_CAPABILITY, "Missing required client capability")
+        .with_data(required)
 }
 
 /// What one server declared, raw, and the revision that it speaks.

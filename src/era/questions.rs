@@ -63,3 +63,14 @@ pub fn naming(server: &str, params: &Object) -> Option<String> {
 fn is_url_mode(params: &Object) -> bool {
     params.string("mode").is_some_and(|mode| mode == "url")
 }
+
+/// [`naming`] for every elicitation among `inputRequests`.
+pub fn naming_round(server: &str, requests: &Object) -> String {
+    let named = |entry: Object| {
+        entry.string("method").filter(|method| method == "elicitation/create")?;
+        Some(entry.with("params", &naming(server, &entry.object("params")?)?))
+    };
+    json::object(requests.iter().map(|(key, raw)| {
+        (key, Object::parse(raw).and_then(named).unwrap_or_else(|| raw.to_owned()))
+    }))
+}

@@ -13,7 +13,9 @@ pub fn for_host(
     server_info: &str,
 ) -> Message {
     if host == source {
-        let lacks_type = host.era() == Era::Modern && reply.kind() == Kind::Result && reply.body().get("resultType").is_none();
+        let lacks_type = host.era() == Era::Modern
+            && reply.kind() == Kind::Result
+            && reply.body().get("resultType").is_none();
         return if lacks_type { with_modern_members(method, &reply, server_info) } else { reply };
     }
     if reply.kind() == Kind::Error {

@@ -41,3 +41,8 @@ pub fn write_private(path: &Path, contents: &[u8]) -> io::Result<()> {
     }
     written
 }
+
+/// What tells one file from another that took its name, where the system has that.
+pub fn identity(metadata: &fs::Metadata) -> Option<(u64, u64)> {
+    super::system::file_identity(metadata)
+}

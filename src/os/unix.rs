@@ -4,7 +4,7 @@
 use std::fs::{self, File};
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
-use std::os::unix::fs::FileTypeExt;
+use std::os::unix::fs::{FileTypeExt, MetadataExt};
 
 use libc::{c_int, pid_t};
 use tokio::net::UnixStream;
@@ -203,4 +203,8 @@ impl Listeners {
             _ = hangup.recv() => Stop::Terminate,
         }
     }
+}
+
+pub fn file_identity(metadata: &fs::Metadata) -> Option<(u64, u64)> {
+    Some((metadata.dev(), metadata.ino()))
 }

@@ -76,3 +76,8 @@ impl Listeners {
         }
     }
 }
+
+/// An open file cannot be replaced here, so none is needed.
+pub fn file_identity(_: &std::fs::Metadata) -> Option<(u64, u64)> {
+    None
+}

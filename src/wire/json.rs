@@ -31,9 +31,14 @@ impl<'a> Object<'a> {
     /// Splits `text` into members, or gives `None` if it is not an object. The values are not
     /// validated: see [`validate`].
     pub fn parse(text: &'a str) -> Option<Self> {
-        let bytes = text.as_bytes();
         let mut members = Vec::with_capacity(6);
-        let inside = each_entry(bytes, b'{', b'}', |key_start| {
+        let inside = Self::split(text, &mut members)?;
+        Some(Self { text, members, inside })
+    }
+
+    fn split(text: &'a str, members: &mut Vec<Member<'a>>) -> Option<usize> {
+        let bytes = text.as_bytes();
+        each_entry(bytes, b'{', b'}', |key_start| {
             (bytes.get(key_start) == Some(&b'"')).then_some(())?;
             let key_end = string_end(bytes, key_start)?;
             let colon = skip_space(bytes, key_end);
@@ -43,8 +48,7 @@ impl<'a> Object<'a> {
             let key = string(&text[key_start..key_end])?;
             members.push(Member { key, key_start, value: start..end });
             Some(end)
-        })?;
-        Some(Self { text, members, inside })
+        })
     }
 
     /// Like [`Object::parse`], but anything that is missing or not an object counts as `{}`.
@@ -165,6 +169,14 @@ pub fn same_but_for_case(left: &str, right: &str) -> bool {
     // Through upper case first, so that the long s and the dotless i fold to `s` and `i`.
     let fold = |key: &str| key.to_uppercase().to_lowercase();
     fold(left) == fold(right)
+}
+
+/// The raw value of `key` in an object of which only the start is at hand.
+pub fn leading_member<'a>(start: &'a str, key: &str) -> Option<&'a str> {
+    let mut members = Vec::new();
+    Object::split(start, &mut members);
+    let whole = members.into_iter().filter(|member| member.value.end < start.len());
+    whole.rev().find(|member| member.key == key).map(|member| &start[member.value])
 }
 
 /// The raw elements of a JSON array, or `None` if `text` is not one.

@@ -6,6 +6,7 @@ use async_trait::async_trait;
 use tokio::sync::Notify;
 
 use super::Message;
+use super::json::Object;
 
 /// The way to the host: for one of its requests, or for whatever belongs to no request.
 /// `server` names who is speaking; `None` is the gateway itself.
@@ -64,6 +65,11 @@ impl Cancellation {
         )
     }
 
+    /// Whether both belong to the same request.
+    pub fn is(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+
     pub fn is_cancelled(&self) -> bool {
         self.0.notice.get().is_some()
     }
@@ -76,6 +82,33 @@ impl Cancellation {
                 Some(notice) => return notice,
                 None => raised.await,
             }
+        }
+    }
+}
+
+/// The link of a terminal command: there is no host to tell or to ask.
+pub struct NoHost;
+
+#[async_trait]
+impl HostLink for NoHost {
+    async fn notify(&self, _: &str, _: Message) {}
+
+    async fn ask(&self, _: Option<&str>, request: Message) -> Result<Message, Unanswered> {
+        match request.method() {
+            "roots/list" => Ok(Message::result(r#"{"roots":[]}"#)),
+            method => Err(Unanswered::Unsupported(method.to_owned())),
+        }
+    }
+
+    async fn ask_round(
+        &self,
+        _: &str,
+        requests: Option<&str>,
+    ) -> Result<Option<String>, Unanswered> {
+        if Object::or_empty(requests).is_empty() {
+            Ok(None)
+        } else {
+            Err(Unanswered::Unsupported("input".to_owned()))
         }
     }
 }

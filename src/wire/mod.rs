@@ -10,6 +10,6 @@ pub mod scan;
 
 pub use error::RpcError;
 pub use lines::{Line, LineReader};
-pub use link::{Cancellation, HostLink, Unanswered};
+pub use link::{Cancellation, HostLink, NoHost, Unanswered};
 pub use message::{Kind, Malformed, Message, id_key};
 pub use outbox::Outbox;

@@ -1,0 +1,22 @@
+impl crate::config::Config {
+    /// Whether it stands for `gateway wrap`, where the host should see the one server as it is.
+    pub fn is_wrap(&self) -> bool {
+        self.path.is_none()
+    }
+}
+
+impl crate::policy::Policy {
+    /// Whether any call is priced, counted or restricted.
+    pub fn governs(&self) -> bool {
+        let has_rules = self.describe_rules().as_array().is_some_and(|rules| !rules.is_empty());
+        has_rules || !self.budgets().is_empty() || self.error().is_some()
+    }
+}
+
+impl crate::policy::Standing {
+    /// Whether the budget's `warn_at` has been reached.
+    pub fn is_warning(&self) -> bool {
+        let threshold = self.budget.limit.times(self.budget.warn_at.into());
+        threshold.is_some_and(|threshold| self.spent.saturating_add(self.reserved) >= threshold)
+    }
+}

@@ -1,0 +1,113 @@
+//! Serves the host that launched us, over stdin and stdout, until it leaves or stops us.
+
+use std::io;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use async_trait::async_trait;
+use tokio::time::{sleep, timeout};
+
+use super::{Outlet, Session};
+use crate::call::Services;
+use crate::downstream::Grace;
+use crate::os::signals::{Stop, StopSignals};
+use crate::os::stdio::{self, Input};
+use crate::wire::{Line, LineReader, Message, Outbox, RpcError, json};
+
+/// After the end of input, so that `printf … | gateway run` gets its replies.
+const DRAIN: Duration = Duration::from_millis(700);
+/// For the last ledger rows and the last replies, each.
+const FLUSH: Duration = Duration::from_millis(500);
+
+pub async fn serve(services: Arc<Services>) -> io::Result<()> {
+    let mut signals = StopSignals::new()?;
+    let (input, output, _modes) = stdio::open();
+    let outbox = Arc::new(Outbox::default());
+    let outlet: Arc<dyn Outlet> = outbox.clone();
+    let session = Session::new(services.clone(), None, outlet.clone());
+    services.follow_policy_edits();
+
+    let mut writing = tokio::spawn({
+        let outbox = outbox.clone();
+        async move { outbox.write_to(output).await }
+    });
+    // In a task of its own, so that a message does not also poll everything below.
+    let mut reading = tokio::spawn(read(input, session.clone(), outlet));
+    let stop = tokio::select! {
+        _ = &mut reading => None,
+        _ = &mut writing => Some(Stop::Terminate),
+        stop = signals.next() => Some(stop),
+    };
+    reading.abort();
+
+    let winding_down = async {
+        let grace = match stop {
+            Some(Stop::Interrupt) => Grace::HURRIED,
+            Some(Stop::Terminate) => Grace::ORDERLY,
+            None => {
+                let began = Instant::now();
+                session.drain(DRAIN).await;
+                Grace::ORDERLY.less(began.elapsed() * 3 / 4)
+            }
+        };
+        session.close(grace).await;
+    };
+    // The servers are killed when the runtime is dropped, if they have not gone by then.
+    let interrupted = async {
+        while signals.next().await != Stop::Interrupt {}
+        sleep(Grace::HURRIED.kill_after).await;
+        session.close(Grace::from_millis(0, 0)).await;
+    };
+    tokio::select! {
+        () = winding_down => {}
+        () = interrupted => {}
+    }
+    outbox.close();
+    let flushing = async {
+        if !writing.is_finished() {
+            let _ = timeout(FLUSH, writing).await;
+        }
+    };
+    tokio::join!(services.close(FLUSH), flushing);
+    Ok(())
+}
+
+async fn read(input: Input, session: Arc<Session>, outlet: Arc<dyn Outlet>) {
+    let limit = session.services.config.limits.host_message;
+    let mut lines = LineReader::new(input, limit);
+    while let Ok(Some(line)) = lines.next().await {
+        match line {
+            Line::Whole(text) => session.receive_text(text, &outlet).await,
+            Line::TooLong(head) => {
+                let error = RpcError::invalid_request(format!(
+                    "LIMIT_EXCEEDED: the message is larger than limits.host_message ({limit} bytes)"
+                ));
+                outlet.send(
+                    Message::error(&error).with_id(
+                        json::leading_member(&String::from_utf8_lossy(&head), "id")
+                            .filter(|id| json::validate(id).is_ok())
+                            .unwrap_or("null"),
+                    ),
+                );
+            }
+        }
+        outlet.room().await;
+        // Lets the requests start, so that a burst is not counted against the limit all at once.
+        tokio::task::coop::consume_budget().await;
+    }
+}
+
+#[async_trait]
+impl Outlet for Outbox {
+    fn send(&self, message: Message) -> bool {
+        self.push(message.text().clone(), None)
+    }
+
+    fn send_batch(&self, replies: String) {
+        self.push(replies.into(), None);
+    }
+
+    async fn room(&self) {
+        Outbox::room(self).await;
+    }
+}
