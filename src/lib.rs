@@ -13,6 +13,7 @@ mod cli;
 mod config;
 mod downstream;
 mod era;
+mod http;
 mod install;
 mod ledger;
 mod mock;

@@ -6,11 +6,13 @@ mod failure;
 mod inspect;
 mod logging;
 mod output;
+mod remote;
 mod serving;
 mod spend;
 mod state;
 mod stored;
 mod testing;
+mod web;
 
 use std::process::ExitCode;
 
@@ -50,6 +52,10 @@ enum Command {
     #[command(flatten)]
     Adopt(adopt::Command),
     #[command(flatten)]
+    Remote(remote::Command),
+    #[command(flatten)]
+    Web(web::Command),
+    #[command(flatten)]
     Testing(testing::Command),
 }
 
@@ -61,6 +67,8 @@ impl Command {
             Self::Spend(command) => command.run(),
             Self::Stored(command) => command.run(),
             Self::Adopt(command) => command.run(),
+            Self::Remote(command) => command.run(),
+            Self::Web(command) => command.run(),
             Self::Testing(command) => command.run(),
         }
     }

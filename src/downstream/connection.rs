@@ -54,7 +54,8 @@ impl Connection {
             Some(Endpoint::Stdio(launch)) => {
                 Arc::new(Process::start(launch, &around.state_dir, inbox.clone())?)
             }
-            _ => return Err(StartError::Launch("the entry has no command".to_owned())),
+            Some(Endpoint::Remote(remote)) => super::remote::open(remote, inbox.clone())?,
+            None => return Err(StartError::Launch("the entry has no command".to_owned())),
         };
         inbox.attach(&transport);
         Ok(Arc::new(Self { inbox, transport, greeting: OnceLock::new() }))

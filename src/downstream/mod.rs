@@ -7,6 +7,7 @@ mod handshake;
 mod inbox;
 mod lists;
 mod questions;
+pub mod remote;
 mod rounds;
 mod server;
 mod stderr;

@@ -6,6 +6,7 @@
 
 pub mod capabilities;
 pub mod content;
+pub mod headers;
 mod profile;
 pub mod questions;
 pub mod replies;

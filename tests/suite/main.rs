@@ -8,5 +8,7 @@ mod inspect;
 mod ledger;
 mod money;
 mod relay;
+mod remote;
 mod support;
 mod testing;
+mod web;

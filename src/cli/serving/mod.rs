@@ -41,7 +41,7 @@ impl Command {
 }
 
 #[derive(Debug, Args)]
-struct LabelArgs {
+pub struct LabelArgs {
     /// Book every call under this client or matter code, whatever the caller says
     #[arg(long, env = "GATEWAY_LABEL", value_name = "LABEL")]
     label: Option<String>,
@@ -49,7 +49,7 @@ struct LabelArgs {
 
 impl LabelArgs {
     /// Logs what is wrong with the config, and opens what its calls need.
-    fn services(self, config: Config) -> Arc<Services> {
+    pub fn services(self, config: Config) -> Arc<Services> {
         for finding in &config.findings {
             match finding.level {
                 Level::Error => tracing::error!("{}", one_line(&finding.to_string())),

@@ -1,0 +1,12 @@
+//! remote
+
+use super::failure::Outcome;
+
+#[derive(Debug, clap::Subcommand)]
+pub enum Command {}
+
+impl Command {
+    pub fn run(self) -> Outcome {
+        match self {}
+    }
+}
