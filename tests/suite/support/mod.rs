@@ -1,1 +1,13 @@
-//! support
+//! What the process-level tests stand on: a sandbox, mock servers and a host that speaks raw lines.
+
+mod host;
+mod message;
+mod mock;
+mod process;
+mod sandbox;
+
+pub use host::{Host, LEGACY, MODERN};
+pub use message::Message;
+pub use mock::Mock;
+pub use process::{Finished, PATIENCE, eventually, is_running, signal};
+pub use sandbox::{GATEWAY, Sandbox};

@@ -1,1 +1,3 @@
-//! testing
+//! The mock server, the demo, scenarios and the examples in the docs.
+
+mod mock;

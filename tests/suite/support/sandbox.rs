@@ -1,0 +1,146 @@
+//! A temporary folder in which `gateway` runs, with a home and a state folder of its own.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use super::host::Host;
+use super::mock::Mock;
+use super::process::Finished;
+
+pub const GATEWAY: &str = env!("CARGO_BIN_EXE_gateway");
+
+/// Commands run with the folder as their working directory, so its files go by relative names.
+pub struct Sandbox {
+    root: PathBuf,
+    _removed_on_drop: TempDir,
+}
+
+impl Default for Sandbox {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl Sandbox {
+    pub fn new() -> Self {
+        let folder = tempfile::Builder::new().prefix("gateway-test-").tempdir().unwrap();
+        Self { root: folder.path().canonicalize().unwrap(), _removed_on_drop: folder }
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.root.join(name)
+    }
+
+    pub fn state_dir(&self) -> PathBuf {
+        self.path("state")
+    }
+
+    /// Writes a file in one step, making its folder if need be.
+    pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) -> PathBuf {
+        let path = self.path(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        let draft = path.with_added_extension("draft");
+        fs::write(&draft, contents).unwrap();
+        fs::rename(&draft, &path).unwrap();
+        path
+    }
+
+    #[track_caller]
+    pub fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    /// Writes `gateway.toml`.
+    pub fn config(&self, text: &str) -> PathBuf {
+        self.write("gateway.toml", text)
+    }
+
+    /// Writes a fixture, with a journal. Writing it again keeps the journal.
+    pub fn mock(&self, name: &str, fixture: &str) -> Mock {
+        let journal = format!("{name}.journal");
+        let text = format!("journal = {}\n{fixture}", json!(journal));
+        let fixture = self.write(&format!("{name}.mock.toml"), text);
+        Mock { name: name.to_owned(), fixture, journal: self.path(&journal) }
+    }
+
+    /// Any program, set up to run in the sandbox.
+    pub fn program(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
+        let mut command = Command::new(program);
+        for (name, _) in std::env::vars_os() {
+            let text = name.to_string_lossy();
+            if text.starts_with("GATEWAY_") || text.starts_with("XDG_") || text.contains("COLOR") {
+                command.env_remove(name);
+            }
+        }
+        command.current_dir(&self.root).env("HOME", self.path("home"));
+        command.env("GATEWAY_STATE_DIR", self.state_dir());
+        command
+    }
+
+    /// `gateway ARGS…`, to adjust and then hand to [`Finished::run`] or [`Host::spawn`].
+    pub fn command(&self, args: &[&str]) -> Command {
+        let mut command = self.program(GATEWAY);
+        command.args(args);
+        command
+    }
+
+    /// Runs `gateway ARGS…` to its end, with an empty stdin.
+    #[track_caller]
+    pub fn run(&self, args: &[&str]) -> Finished {
+        Finished::run(self.command(args), "")
+    }
+
+    /// Runs `gateway ARGS…` on a pseudo-terminal where `typed` is typed. All that the terminal
+    /// shows is in `stdout`, without colours.
+    #[track_caller]
+    pub fn run_in_terminal(&self, args: &[&str], typed: &str) -> Finished {
+        let words = || [GATEWAY].into_iter().chain(args.iter().copied());
+        let mut script = self.program("script");
+        script.env("SHELL", "/bin/sh").env("NO_COLOR", "1");
+        if cfg!(target_os = "linux") {
+            script.args(["-qec", &shlex::try_join(words()).unwrap(), "/dev/null"]);
+        } else {
+            script.args(["-q", "/dev/null"]).args(words());
+        }
+        // Stdin stays open, since `script` may take its end for a hang-up.
+        let mut terminal = Host::spawn(script);
+        terminal.send_bytes(typed.as_bytes());
+        let shown = terminal.wait();
+        Finished { stdout: shown.stdout.replace("\r\n", "\n"), ..shown }
+    }
+
+    /// Starts `gateway ARGS…` behind a host that has said nothing yet.
+    #[track_caller]
+    pub fn host(&self, args: &[&str]) -> Host {
+        Host::spawn(self.command(args))
+    }
+
+    /// Writes `gateway.toml`, starts `gateway run` on it and does the legacy handshake.
+    #[track_caller]
+    pub fn serve(&self, config: &str) -> Host {
+        self.config(config);
+        let mut host = self.host(&["run", "gateway.toml"]);
+        host.initialize().result();
+        host
+    }
+
+    /// The rows of `gateway log --json`.
+    #[track_caller]
+    pub fn log(&self) -> Vec<Value> {
+        let printed = self.run(&["log", "--json"]).exits(0).stdout;
+        let values = serde_json::Deserializer::from_str(&printed).into_iter::<Value>();
+        let rows = values.flat_map(|value| match value.unwrap() {
+            Value::Array(rows) => rows,
+            row => vec![row],
+        });
+        rows.collect()
+    }
+}
