@@ -1,10 +1,3 @@
-impl crate::config::Config {
-    /// Whether it stands for `gateway wrap`, where the host should see the one server as it is.
-    pub fn is_wrap(&self) -> bool {
-        self.path.is_none()
-    }
-}
-
 impl crate::policy::Policy {
     /// Whether any call is priced, counted or restricted.
     pub fn governs(&self) -> bool {

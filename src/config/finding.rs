@@ -80,6 +80,7 @@ impl Finding {
         if let Some(location) = &mut short.location {
             location.file = location.file.file_name().unwrap_or_default().into();
         }
+        short.hint.take_if(|_| self.rule == "policy-file");
         short.to_string()
     }
 }

@@ -57,9 +57,11 @@ impl<'a> Layers<'a> {
         if !self.seen.insert(path.canonicalize().unwrap_or_else(|_| path.clone())) {
             return;
         }
+        let name = Path::new(path.file_name().unwrap_or_default()).display();
         let unusable = |why: &str| Finding {
+            hint: Some(format!("its full path is {}", path.display())),
             location: named_at.clone(),
-            ..Finding::error("policy-file", format!("the policy file {} {why}", written.display()))
+            ..Finding::error("policy-file", format!("the policy file {name} {why}"))
         };
         if self.seen.len() > MAX_FILES {
             return self.findings.push(unusable(&format!("is one of more than {MAX_FILES}")));
@@ -70,8 +72,7 @@ impl<'a> Layers<'a> {
             Err(why) => return self.findings.push(unusable(&why)),
         };
         if root.members().is_empty() {
-            let hint = "give it a setting, or stop naming it";
-            return self.findings.push(unusable("is empty").hint(hint));
+            return self.findings.push(unusable("is empty"));
         }
         self.check_keys(&root);
         self.add(&root, path.parent().unwrap_or(&path));

@@ -17,13 +17,16 @@ pub mod hosts;
 mod layers;
 mod load;
 pub mod root_keys;
-mod secrets;
+pub mod schema;
+pub mod secrets;
 mod sections;
 mod server;
 mod settings;
 mod source;
 mod tables;
 pub mod template;
+#[cfg(test)]
+mod tests;
 pub mod tree;
 mod watch;
 mod wrap;
@@ -46,7 +49,7 @@ pub use settings::{
 pub use source::Source;
 pub use template::{Syntax, Template};
 pub use watch::PolicyWatch;
-pub use wrap::WrapOptions;
+pub use wrap::{WrapOptions, parse_amount, parse_budget};
 
 use crate::policy::Policy;
 
@@ -71,6 +74,10 @@ pub struct Config {
 }
 
 impl Config {
+    pub fn is_wrap(&self) -> bool {
+        matches!(self.origin, load::Origin::Wrap(_))
+    }
+
     /// The text of the config or of one of its policy files, by the path in a [`Location`].
     pub fn source(&self, path: &Path) -> Option<&Source> {
         self.files.0.get(path)?.as_deref().ok()

@@ -76,7 +76,7 @@ pub fn looks_secret(name: &str) -> bool {
 }
 
 /// The secrets among variables or headers.
-pub(super) fn in_named<'a>(named: impl Iterator<Item = (&'a str, &'a str)>) -> Vec<String> {
+pub fn in_named<'a>(named: impl Iterator<Item = (&'a str, &'a str)>) -> Vec<String> {
     let mut secrets = Vec::new();
     for (name, value) in named {
         if looks_secret(name) {
@@ -98,7 +98,7 @@ pub(super) fn in_named<'a>(named: impl Iterator<Item = (&'a str, &'a str)>) -> V
 }
 
 /// The secrets in `--token X`, `--token=X`, `Authorization: X` and addresses.
-pub(super) fn in_arguments(arguments: &[String]) -> Vec<String> {
+pub fn in_arguments(arguments: &[String]) -> Vec<String> {
     let mut named = Vec::new();
     let mut flag = "";
     for argument in arguments {

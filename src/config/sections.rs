@@ -14,12 +14,12 @@ use super::{
 use crate::os::random;
 use crate::policy::Glob;
 
-pub const RESULTS_KEYS: &[&str] = &["page_out_above", "preview", "keep_for", "max_store"];
-pub const LEDGER_KEYS: &[&str] = &["sync", "url", "keep_free_calls_for"];
-pub const CATALOG_KEYS: &[&str] = &["mode", "max_name_length", "max_description", "batch"];
-pub const LIMITS_KEYS: &[&str] =
+const RESULTS_KEYS: &[&str] = &["page_out_above", "preview", "keep_for", "max_store"];
+const LEDGER_KEYS: &[&str] = &["sync", "url", "keep_free_calls_for"];
+const CATALOG_KEYS: &[&str] = &["mode", "max_name_length", "max_description", "batch"];
+const LIMITS_KEYS: &[&str] =
     &["server_message", "host_message", "calls_in_flight", "tools_per_server"];
-pub const PRINCIPAL_KEYS: &[&str] = &["name", "token", "token_sha256", "tools"];
+const PRINCIPAL_KEYS: &[&str] = &["name", "token", "token_sha256", "tools"];
 
 /// Room for the nine characters of a shortened name's suffix, and a little of the name.
 const SHORTEST_NAME_LIMIT: usize = 16;

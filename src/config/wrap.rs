@@ -76,7 +76,7 @@ impl WrapOptions {
             file.insert("state_dir".into(), folder.replace("${", "$${").into());
         }
         if let Some(price) = &self.price {
-            let price = amount("--price", price, "--price 0.01")?;
+            let price = parse_amount("--price", price, "--price 0.01")?;
             file.insert("rules".into(), json!([{"tools": "*", "price": price}]));
         }
         if let Some(budget) = &self.budget {
@@ -100,11 +100,12 @@ impl WrapOptions {
     }
 }
 
-fn parse_budget(budget: &str) -> Result<(Amount, Window), LoadError> {
+/// Reads `5/day`.
+pub fn parse_budget(budget: &str) -> Result<(Amount, Window), LoadError> {
     let Some((limit, window)) = budget.split_once('/') else {
         return Err(unusable("--budget needs a limit and a window", "write it as --budget 5/day"));
     };
-    let limit = amount("--budget", limit, "--budget 5/day")?;
+    let limit = parse_amount("--budget", limit, "--budget 5/day")?;
     let window = window.trim().to_lowercase();
     let Some(window) = Window::parse(&window) else {
         let known: Vec<&str> = Window::ALL.iter().map(|(word, _)| *word).collect();
@@ -117,7 +118,7 @@ fn parse_budget(budget: &str) -> Result<(Amount, Window), LoadError> {
     Ok((limit, window))
 }
 
-fn amount(flag: &str, text: &str, example: &str) -> Result<Amount, LoadError> {
+pub fn parse_amount(flag: &str, text: &str, example: &str) -> Result<Amount, LoadError> {
     text.trim().parse().map_err(|error| {
         unusable(&format!("{flag} cannot be `{text}`: {error}"), &format!("write it as {example}"))
     })

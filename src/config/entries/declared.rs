@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::{Group, command, keys};
+use super::{GatewayCall, Group, command, gateway_call, keys};
 use crate::config::format::Format;
 use crate::config::tree::{Member, Node, Reader, Value};
 use crate::config::{Document, Finding, ServerEntry, Syntax, Template, hosts};
@@ -24,8 +24,10 @@ pub struct Declared<'a> {
     pub project: Option<PathBuf>,
     /// The host ignores it, for a later entry of the same name.
     pub shadowed: bool,
-    /// The entry has an error.
-    pub faulty: bool,
+    /// It is shadowed, or belongs to another project, or this project has its own.
+    pub unused: bool,
+    /// The entry's first error.
+    pub fault: Option<String>,
     /// The program and its arguments.
     pub command: Vec<Template>,
     pub env: Vec<(String, Template)>,
@@ -57,7 +59,8 @@ impl<'a> Declared<'a> {
             group: group.path.clone(),
             project: group.project.map(|project| PathBuf::from(&project.key)),
             shadowed: false,
-            faulty: false,
+            unused: false,
+            fault: None,
             command: Vec::new(),
             env: Vec::new(),
             env_vars: Vec::new(),
@@ -83,11 +86,26 @@ impl<'a> Declared<'a> {
             entry.check_shape(&mut table, document);
         }
         if let Some(fault) = own.iter().find(|finding| finding.is_error()) {
-            entry.settings.skipped = Some(fault.without_folders());
-            entry.faulty = true;
+            entry.fault = Some(fault.without_folders());
+            entry.settings.skipped.clone_from(&entry.fault);
         }
         findings.extend(own.into_iter().map(|finding| finding.server(&member.key)));
         entry
+    }
+
+    /// The program and its arguments, as written.
+    pub fn words(&self) -> Vec<&str> {
+        self.command.iter().map(|word| word.written.as_str()).collect()
+    }
+
+    pub fn gateway_call(&self) -> Option<GatewayCall> {
+        gateway_call(&self.words())
+    }
+
+    /// The list of the only tools that the host will offer.
+    pub fn allow_list(&self) -> Option<&'a Node> {
+        let lists = keys::ALLOW_LISTS.iter().chain(&["tools"]);
+        lists.filter_map(|key| self.member.node.get(key)).find(|list| list.array().is_ok())
     }
 
     fn read_launch(&mut self, table: &mut Reader, document: &Document) {

@@ -13,6 +13,8 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 pub use declared::Declared;
+#[cfg(test)]
+pub use keys::GATEWAY as OWN_KEYS;
 pub use wrapped::{GatewayCall, gateway_call};
 
 use super::format::Format;
@@ -110,6 +112,7 @@ fn mark_unused(entries: &mut [Declared], working_folder: &Path, findings: &mut V
         } else {
             continue;
         };
+        entry.unused = true;
         entry.settings.skipped = Some(unused);
     }
 }

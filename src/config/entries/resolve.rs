@@ -167,7 +167,7 @@ impl Resolver<'_> {
             call = gateway_call(&words[taken..]);
         }
         match call {
-            Some(GatewayCall::Run { .. }) => {
+            Some(GatewayCall::Run) => {
                 self.server.skipped.get_or_insert("it starts a gateway of its own".into());
             }
             Some(GatewayCall::BadWrap(why)) => self.fault(&why),

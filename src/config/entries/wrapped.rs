@@ -4,9 +4,7 @@ use crate::config::WrapOptions;
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum GatewayCall {
-    Run {
-        config: Option<String>,
-    },
+    Run,
     Wrap {
         options: WrapOptions,
         label: Option<String>,
@@ -55,7 +53,7 @@ pub fn gateway_call(words: &[&str]) -> Option<GatewayCall> {
     }
     options.command = rest.iter().map(|word| (*word).to_owned()).collect();
     Some(match (subcommand?, unknown) {
-        ("run", _) => GatewayCall::Run { config: options.command.into_iter().next() },
+        ("run", _) => GatewayCall::Run,
         ("wrap", Some(flag)) => {
             GatewayCall::BadWrap(format!("`gateway wrap` has no option {flag}"))
         }

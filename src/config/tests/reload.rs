@@ -1,0 +1,72 @@
+//! Edits while the gateway runs.
+
+use super::*;
+use crate::config::PolicyWatch;
+
+const CONFIG: &str = "policies = ['team.toml']\n[mcp_servers.a]\ncommand = 'x'\n";
+
+fn team(price: &str) -> String {
+    format!(
+        "[[budgets]]\nname = 'd'\nlimit = 1\nwindow = 'day'\n[[rules]]\ntools = 'a/*'\nprice = {price}\n"
+    )
+}
+
+fn watched() -> (Folder, PolicyWatch) {
+    let folder = Folder::new();
+    folder.write("team.toml", team("0.25"));
+    let watch = PolicyWatch::new(&folder.load("gateway.toml", CONFIG));
+    (folder, watch)
+}
+
+#[test]
+fn an_edit_of_the_same_length_is_seen_at_once_and_only_once() {
+    let (folder, mut watch) = watched();
+    assert!(watch.changed().is_none());
+    folder.write("team.toml", team("0.75"));
+    assert_eq!(price(&watch.changed().unwrap().unwrap(), "a").unwrap(), "0.75");
+    assert!(watch.changed().is_none());
+}
+
+#[test]
+fn an_edit_that_touches_no_setting_is_not_a_reload() {
+    let (folder, mut watch) = watched();
+    folder.write("gateway.toml", format!("# a comment\n{CONFIG}args = ['new']"));
+    assert!(watch.changed().is_none());
+}
+
+#[test]
+fn a_file_that_is_emptied_or_removed_is_an_error_until_it_is_back() {
+    for name in ["team.toml", "gateway.toml"] {
+        let (folder, mut watch) = watched();
+        let good = fs::read(folder.path(name)).unwrap();
+        folder.write(name, "");
+        assert!(watch.changed().unwrap().unwrap_err().contains("is empty"));
+        fs::remove_file(folder.path(name)).unwrap();
+        assert!(watch.changed().unwrap().unwrap_err().contains("does not exist"));
+        folder.write(name, good);
+        assert_eq!(price(&watch.changed().unwrap().unwrap(), "a").unwrap(), "0.25");
+    }
+}
+
+#[test]
+fn a_policy_file_that_was_missing_or_is_newly_named_is_watched_too() {
+    let folder = Folder::new();
+    let mut watch = PolicyWatch::new(&folder.load("gateway.toml", CONFIG));
+    folder.write("team.toml", team("0.25"));
+    assert!(watch.changed().unwrap().is_ok());
+    folder.write("gateway.toml", CONFIG.replace("team", "other"));
+    assert!(watch.changed().unwrap().is_err());
+    folder.write("other.toml", team("0.75"));
+    assert_eq!(price(&watch.changed().unwrap().unwrap(), "a").unwrap(), "0.75");
+}
+
+#[test]
+fn an_edit_that_needs_a_restart_does_not_loosen_anything_meanwhile() {
+    for edited in
+        [format!("state_dir = 'elsewhere'\n{CONFIG}"), "[mcp_servers.b]\ncommand = 'x'".into()]
+    {
+        let (folder, mut watch) = watched();
+        folder.write("gateway.toml", &edited);
+        assert!(watch.changed().unwrap().unwrap_err().contains("restart"), "{edited}");
+    }
+}

@@ -1,0 +1,85 @@
+//! A host's config file: finding it, reading it, and parsing drafts of it.
+
+use std::path::{Path, PathBuf};
+
+use super::{Change, InstallError};
+use crate::config::entries::{self, Declared};
+use crate::config::hosts::{self, Host};
+use crate::config::{Document, Encoding, Environment, Format, Source, files, root_keys};
+
+pub struct HostFile {
+    pub path: PathBuf,
+    pub text: String,
+    pub host: &'static Host,
+    pub environment: Environment,
+    encoding: Encoding,
+    hint: Option<&'static Host>,
+}
+
+impl HostFile {
+    pub fn open(path: &Path, hint: Option<&'static Host>) -> Result<Self, InstallError> {
+        let (text, encoding) =
+            files::read_text(path).map_err(|why| files::unreadable(path, &why))?;
+        let environment = Environment::current();
+        let mut file = Self {
+            path: path.to_owned(),
+            text,
+            host: &hosts::UNKNOWN,
+            environment,
+            encoding,
+            hint,
+        };
+        let document = file.parse(&file.text)?;
+        if document.host.is_none() && root_keys::governs(&document.root) {
+            return Err(InstallError::NotAHost(file.path));
+        }
+        file.host = hint.or(document.host).unwrap_or(&hosts::UNKNOWN);
+        Ok(file)
+    }
+
+    /// Reads any version of this file.
+    pub fn parse(&self, text: &str) -> Result<Document, InstallError> {
+        let mut document =
+            Document::parse(Source::new(&self.path, text), self.hint, &self.environment)?;
+        if document.format == Format::Toml && !root_keys::governs(&document.root) {
+            document.host = Some(&hosts::CODEX);
+        }
+        Ok(document)
+    }
+
+    /// Reads a version that an edit has made, where a syntax error would be the edit's fault.
+    pub fn reparse(&self, text: &str) -> Result<Document, InstallError> {
+        self.parse(text).map_err(|_| self.unsafe_to_edit("its layout is too unusual"))
+    }
+
+    pub fn entries<'a>(&self, document: &'a Document) -> Vec<Declared<'a>> {
+        entries::declared(document, &self.environment, &mut Vec::new())
+    }
+
+    /// How many entries there are, and how many of them start the gateway.
+    pub fn count_servers(&self) -> Result<(usize, usize), InstallError> {
+        let document = self.parse(&self.text)?;
+        let entries = self.entries(&document);
+        Ok((entries.len(), entries.iter().filter_map(Declared::gateway_call).count()))
+    }
+
+    pub fn change(&self, after: String) -> Result<Option<Change>, InstallError> {
+        self.reparse(&after)?;
+        let before = Some((self.text.clone(), self.encoding));
+        Ok(Change::new(&self.path, before, after))
+    }
+
+    pub fn unsafe_to_edit(&self, why: impl Into<String>) -> InstallError {
+        InstallError::Unsafe { path: self.path.clone(), why: why.into() }
+    }
+}
+
+/// The user's own file of each host that has one here.
+pub fn discover() -> Vec<(&'static Host, PathBuf)> {
+    let environment = Environment::current();
+    let files_of = |host: &&'static Host| {
+        let host = *host;
+        host.user_paths(&environment).into_iter().map(move |path| (host, path))
+    };
+    hosts::ALL.iter().flat_map(files_of).filter(|(_, path)| path.is_file()).collect()
+}

@@ -1,0 +1,307 @@
+//! `--merge`: moves a host's entries into a config of the gateway's, behind one `gateway run` entry.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::{Map, Value, json};
+use toml_edit::{DocumentMut, Item, TableLike};
+
+use super::backups::{Installed, short_digest};
+use super::edit::{Edits, toml_string};
+use super::writer::Writer;
+use super::{
+    Action, Change, EntryReport, HostFile, InstallError, Options, Plan, obstacle, starter, wrapping,
+};
+use crate::config::entries::{Declared, GatewayCall};
+use crate::config::tree::Node;
+use crate::config::{Document, Format, Source, hosts};
+
+/// The hosts' `name_room` counts on this name.
+const ENTRY: &str = "gateway";
+
+/// The host's new text. The new config and the report on each moved entry go into `plan`.
+pub fn merge(
+    file: &HostFile,
+    options: &Options,
+    policy: &Path,
+    plan: &mut Plan,
+) -> Result<String, InstallError> {
+    let document = file.parse(&file.text)?;
+    let entries = file.entries(&document);
+    let Some(group) =
+        entries.iter().find(|entry| entry.project.is_none()).map(|entry| &entry.group)
+    else {
+        return Ok(file.text.clone());
+    };
+    let in_group = || entries.iter().filter(|entry| entry.group == *group);
+    // An entry that was wrapped by hand has a policy of its own, and stays as it is.
+    let can_move = |entry: &&Declared| {
+        obstacle(entry, &document, &file.environment, &options.state_dir).is_none()
+            && (entry.gateway_call().is_none()
+                || wrapping::installed_name(entry).as_ref() == Some(&entry.settings.name))
+            && in_group().filter(|other| other.settings.name == entry.settings.name).count() == 1
+    };
+    let moved: Vec<&Declared> = in_group().filter(can_move).collect();
+    if moved.is_empty() {
+        return Ok(file.text.clone());
+    }
+
+    let config = config_path(file, policy);
+    let config_name = config.to_string_lossy();
+    let existing = in_group().find(|entry| entry.settings.name == ENTRY);
+    if existing.is_some_and(|entry| {
+        entry.gateway_call() != Some(GatewayCall::Run) || !entry.words().contains(&&*config_name)
+    }) {
+        return Err(
+            file.unsafe_to_edit(format!("it has another entry named `{ENTRY}`; rename that"))
+        );
+    }
+    let before = starter::read_if_present(&config)?;
+    let mut writer = Writer::new(&document, &file.environment);
+    writer.toml = match &before {
+        Some((text, _)) if existing.is_some() => text.clone(),
+        _ => heading(file, policy),
+    };
+    for entry in &moved {
+        writer.server(entry);
+        plan.entries.push(EntryReport::new(&entry.settings.name, Action::Merged, None));
+    }
+    if Document::parse(Source::new(&config, &writer.toml), None, &file.environment).is_err() {
+        return Err(file
+            .unsafe_to_edit(format!("{config_name} has a server of the same name, or an error")));
+    }
+
+    let mut entry = match existing.map(|entry| entry.member.node.to_json()) {
+        Some(Value::Object(entry)) => entry,
+        _ => run_entry(&document, &options.binary, &config_name),
+    };
+    carry_over(&mut entry, &document, &writer, &moved);
+    plan.own_files.extend(Change::new(&config, before, writer.toml));
+    match document.format {
+        Format::Json => replace_in_json(file, &document, existing, &moved, &entry),
+        Format::Toml => edit_toml(file, &file.text, group, |servers| {
+            let mut table = toml_edit::Table::new();
+            for (index, moved) in moved.iter().enumerate() {
+                let removed = servers.remove(&moved.settings.name);
+                // The comment above the first server is often about all of them.
+                if let Some(first) =
+                    removed.as_ref().and_then(Item::as_table).filter(|_| index == 0)
+                {
+                    table.set_position(first.position());
+                    *table.decor_mut() = first.decor().clone();
+                }
+            }
+            let Some(run) = servers.entry(ENTRY).or_insert(Item::Table(table)).as_table_like_mut()
+            else {
+                return;
+            };
+            // These values are strings, numbers and lists, which JSON and TOML write alike.
+            for (key, value) in entry.iter().filter(|(_, value)| !value.is_object()) {
+                if let Ok(item) = spaced(value).parse() {
+                    run.insert(key, item);
+                }
+            }
+        }),
+    }
+}
+
+fn config_path(file: &HostFile, policy: &Path) -> PathBuf {
+    policy.with_file_name(format!("{}-{}.toml", file.host.id, short_digest(&file.path)))
+}
+
+fn heading(file: &HostFile, policy: &Path) -> String {
+    format!(
+        "# The servers that `gateway install --merge` moved out of {title}'s config.\n\
+         policies = [{policy}]\n\n\
+         [results]\n\
+         page_out_above = \"{threshold}\"  # under the size at which {title} cuts a result\n\n\
+         [catalog]\n\
+         max_name_length = {room}  # leaves room for the prefix that {title} adds\n",
+        title = file.host.title,
+        policy = toml_string(super::name_of(policy)),
+        threshold = file.host.page_out_above,
+        room = file.host.name_room.or(hosts::UNKNOWN.name_room).unwrap_or_default(),
+    )
+}
+
+fn run_entry(document: &Document, binary: &str, config: &str) -> Map<String, Value> {
+    let mut entry = Map::new();
+    if document.is_of(&hosts::OPENCODE) {
+        entry.extend([
+            ("type".into(), json!("local")),
+            ("command".into(), json!([binary, "run", config])),
+        ]);
+        return entry;
+    }
+    if document.is_of(&hosts::VSCODE) {
+        entry.insert("type".into(), json!("stdio"));
+    }
+    entry.extend([("command".into(), json!(binary)), ("args".into(), json!(["run", config]))]);
+    entry
+}
+
+/// Has the host go on supplying the variables, and waiting as long as it did for the slowest server.
+fn carry_over(
+    entry: &mut Map<String, Value>,
+    document: &Document,
+    writer: &Writer,
+    moved: &[&Declared],
+) {
+    let table = if document.is_of(&hosts::OPENCODE) { "environment" } else { "env" };
+    for (name, need) in &writer.needs {
+        if document.is_of(&hosts::CODEX) {
+            let names = entry.entry("env_vars").or_insert(json!([])).as_array_mut();
+            if let Some(names) = names.filter(|names| !names.contains(&json!(name))) {
+                names.push(json!(name));
+            }
+        } else if !need.in_host.is_empty()
+            && let Some(env) = entry.entry(table).or_insert(json!({})).as_object_mut()
+        {
+            env.entry(name).or_insert(json!(need.in_host));
+        }
+    }
+    for key in ["timeout", "startup_timeout_sec", "tool_timeout_sec"] {
+        let given = moved.iter().filter_map(|moved| moved.member.node.get(key)?.integer().ok());
+        if let Some(longest) = given.chain(entry.get(key).and_then(Value::as_u64)).max() {
+            entry.insert(key.into(), json!(longest));
+        }
+    }
+}
+
+fn replace_in_json(
+    file: &HostFile,
+    document: &Document,
+    existing: Option<&Declared>,
+    moved: &[&Declared],
+    entry: &Map<String, Value>,
+) -> Result<String, InstallError> {
+    let mut replaced = existing.iter().chain(moved);
+    let Some(first) = replaced.next() else { return Ok(file.text.clone()) };
+    let mut edits = Edits::of(document);
+    let start = first.member.key_span.start;
+    let members = entry.iter().map(|(key, value)| format!("{}: {}", json!(key), spaced(value)));
+    let body = match edits.indent(start) {
+        Some(indent) => {
+            let outer = format!("{}{indent}", edits.newline());
+            let own = first
+                .member
+                .node
+                .members()
+                .first()
+                .and_then(|member| edits.indent(member.key_span.start));
+            let inner = own.map_or(format!("{outer}  "), |own| format!("{}{own}", edits.newline()));
+            format!("{inner}{}{outer}", members.collect::<Vec<_>>().join(&format!(",{inner}")))
+        }
+        None => members.collect::<Vec<_>>().join(", "),
+    };
+    edits.replace(start..first.member.node.span.end, format!("\"{ENTRY}\": {{{body}}}"));
+    let mut text = edits.finish();
+    // One at a time, since neighbours share a comma.
+    for entry in replaced {
+        let document = file.reparse(&text)?;
+        let mut edits = Edits::of(&document);
+        if let Some(table) = table_at(&document, &entry.group)
+            && let Some(member) = table.member(&entry.settings.name)
+        {
+            edits.remove_member(table, member);
+        }
+        text = edits.finish();
+    }
+    Ok(text)
+}
+
+/// JSON on one line, spaced as people write it.
+fn spaced(value: &Value) -> String {
+    match value {
+        Value::Array(items) => {
+            format!("[{}]", items.iter().map(spaced).collect::<Vec<_>>().join(", "))
+        }
+        Value::Object(members) => {
+            let members =
+                members.iter().map(|(key, value)| format!("{}: {}", json!(key), spaced(value)));
+            format!("{{ {} }}", members.collect::<Vec<_>>().join(", "))
+        }
+        scalar => scalar.to_string(),
+    }
+}
+
+/// Puts the entries that `install` moved back into `text`, which has been edited since.
+pub fn unmerge(file: &HostFile, text: &str, install: &Installed) -> Result<String, InstallError> {
+    let (before, after, now) =
+        (file.parse(&install.before)?, file.parse(&install.after)?, file.reparse(text)?);
+    let has = |document: &Document, group: &[&str], name: &str| {
+        table_at(document, group).is_some_and(|table| table.get(name).is_some())
+    };
+    let mut gone = file.entries(&before);
+    gone.retain(|entry| !has(&after, &entry.group, &entry.settings.name));
+    let Some(group) = gone.first().map(|entry| entry.group.clone()) else {
+        return Ok(text.to_owned());
+    };
+    gone.retain(|entry| !has(&now, &group, &entry.settings.name));
+    let Some((table, run)) =
+        table_at(&now, &group).and_then(|table| Some((table, table.member(ENTRY)?)))
+    else {
+        return Ok(text.to_owned());
+    };
+    let run_stays = has(&before, &group, ENTRY);
+    if now.format == Format::Toml {
+        let mut original = parse_toml(file, &install.before)?;
+        return edit_toml(file, text, &group, |servers| {
+            if !run_stays {
+                servers.remove(ENTRY);
+            }
+            for entry in &gone {
+                let name = &entry.settings.name;
+                if let Some(item) =
+                    toml_table(&mut original, &group).and_then(|old| old.remove(name))
+                {
+                    servers.insert(name, item);
+                }
+            }
+        });
+    }
+    let mut edits = Edits::of(&now);
+    let span = run.key_span.start..run.node.span.end;
+    let raw =
+        |entry: &Declared| &install.before[entry.member.key_span.start..entry.member.node.span.end];
+    let members: Vec<&str> =
+        run_stays.then(|| &text[span.clone()]).into_iter().chain(gone.iter().map(raw)).collect();
+    if members.is_empty() {
+        edits.remove_member(table, run);
+    } else {
+        edits.replace(span.clone(), members.join(&edits.separator(span.start)));
+    }
+    Ok(edits.finish())
+}
+
+fn table_at<'a>(document: &'a Document, keys: &[&str]) -> Option<&'a Node> {
+    keys.iter().try_fold(&document.root, |table, key| table.get(key))
+}
+
+/// A TOML table may be spread over many headings, which spans alone cannot follow.
+fn edit_toml(
+    file: &HostFile,
+    text: &str,
+    group: &[&str],
+    edit: impl FnOnce(&mut dyn TableLike),
+) -> Result<String, InstallError> {
+    let mut document = parse_toml(file, text)?;
+    edit(
+        toml_table(&mut document, group)
+            .ok_or_else(|| file.unsafe_to_edit("its servers are not a table"))?,
+    );
+    let edited = document.to_string();
+    Ok(if text.contains("\r\n") {
+        edited.replace("\r\n", "\n").replace('\n', "\r\n")
+    } else {
+        edited
+    })
+}
+
+fn parse_toml(file: &HostFile, text: &str) -> Result<DocumentMut, InstallError> {
+    text.parse().map_err(|error: toml_edit::TomlError| file.unsafe_to_edit(error.message()))
+}
+
+fn toml_table<'a>(document: &'a mut DocumentMut, keys: &[&str]) -> Option<&'a mut dyn TableLike> {
+    let root: &mut dyn TableLike = document.as_table_mut();
+    keys.iter().try_fold(root, |table, key| table.get_mut(key)?.as_table_like_mut())
+}
