@@ -12,11 +12,15 @@ mod counters;
 mod db;
 mod error;
 mod journal;
+mod log;
 mod meter;
 mod posting;
 mod queue;
+mod report;
 mod reservation;
+mod stored;
 mod upkeep;
+mod verify;
 mod writer;
 
 use std::path::Path;
@@ -29,6 +33,8 @@ pub use approvals::{Approval, ApprovalRequest, Decision, PendingApproval};
 pub use batches::{BatchItem, SavedBatch};
 pub use call::{CallRecord, Outcome, Settlement, Usage, new_call_id};
 pub use error::{LedgerError, ReserveError};
+pub use log::{Cursor, Filter, LogEntry};
+pub use report::{Grouping, Report, Sums};
 pub use reservation::Reservation;
 
 use crate::config::LedgerSettings;
@@ -139,18 +145,25 @@ impl Ledger {
         claims.iter().map(|claim| Metered::new(claim.clone(), process)).collect()
     }
 
-    /// Looks at one moment of the ledger, after this process's own writes and with no hold of a
-    /// dead process in it.
+    /// Looks at one moment of the ledger.
     async fn read<T: Send + 'static>(
         &self,
         look: impl FnOnce(&mut Transaction) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.with_current(|database, slot| database.transact(slot, Access::Read, look)).await
+    }
+
+    /// Runs after this process's own writes, and after recovering the holds of dead processes.
+    async fn with_current<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Database, &mut Slot) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         if self.shared.queue.has_writer() {
             self.submit_and_wait(|_| {}).await;
         }
         self.pooled(|database, slot| {
             upkeep::recover_if_writable(database, slot)?;
-            database.transact(slot, Access::Read, look)
+            work(database, slot)
         })
         .await
     }

@@ -33,7 +33,7 @@ pub fn run(shared: &Shared, slot: &mut Slot) -> Result<Progress> {
         ] {
             tx.db.write(sql, &values![tx.now])?;
         }
-        database.backend.sweep(tx.db, tx.now)?;
+        database.backend.sweep(tx.db)?;
         Ok(progress)
     })
 }
@@ -45,7 +45,7 @@ pub fn recover_if_writable(database: &Database, slot: &mut Slot) -> Result<()> {
         let sql = "SELECT DISTINCT process FROM holds";
         let mut dead = Vec::new();
         for process in tx.db.all(sql, &[], |row| row.take::<String>())? {
-            if !database.backend.is_alive(tx.db, &process, tx.now)? {
+            if !database.backend.is_alive(tx.db, &process)? {
                 dead.push(process);
             }
         }

@@ -91,7 +91,7 @@ impl Writer {
         let written =
             shared.database.transact(connection, Access::Write, |tx: &mut Transaction| {
                 if holds_anything {
-                    shared.database.backend.announce(tx.db, tx.process, tx.now)?;
+                    shared.database.backend.announce(tx.db, tx.process)?;
                 }
                 post(tx, work, &mut decisions)?;
                 budgets.record(tx.db, &work.requests)

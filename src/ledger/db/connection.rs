@@ -16,15 +16,15 @@ pub trait Backend: Send + Sync {
 
     /// Shows that `process` is alive. It comes first in each transaction of the process's writer,
     /// and waits for any earlier one of them whose fate the process never learned.
-    fn announce(&self, db: &mut dyn Connection, process: &str, now: Timestamp) -> Result<()>;
+    fn announce(&self, db: &mut dyn Connection, process: &str) -> Result<()>;
 
-    fn is_alive(&self, db: &mut dyn Connection, process: &str, now: Timestamp) -> Result<bool>;
+    fn is_alive(&self, db: &mut dyn Connection, process: &str) -> Result<bool>;
 
     /// Undoes `announce`, so that whatever the process still holds is recovered at once.
     fn withdraw(&self, db: Option<&mut dyn Connection>, process: &str);
 
     /// Clears away what dead processes announced.
-    fn sweep(&self, db: &mut dyn Connection, now: Timestamp) -> Result<()>;
+    fn sweep(&self, db: &mut dyn Connection) -> Result<()>;
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

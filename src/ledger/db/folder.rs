@@ -8,7 +8,6 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
-use jiff::Timestamp;
 use parking_lot::Mutex;
 
 use super::sqlite::{PATIENCE, Sqlite};
@@ -112,7 +111,7 @@ impl Backend for Folder {
         false
     }
 
-    fn announce(&self, _: &mut dyn Connection, process: &str, _: Timestamp) -> Result<()> {
+    fn announce(&self, _: &mut dyn Connection, process: &str) -> Result<()> {
         let mut presence = self.presence.lock();
         if presence.is_none() {
             let file = self.lock_file(process)?;
@@ -122,7 +121,7 @@ impl Backend for Folder {
         Ok(())
     }
 
-    fn is_alive(&self, _: &mut dyn Connection, process: &str, _: Timestamp) -> Result<bool> {
+    fn is_alive(&self, _: &mut dyn Connection, process: &str) -> Result<bool> {
         Ok(is_process_name(process) && is_held(&self.locks.join(process)))
     }
 
@@ -133,7 +132,7 @@ impl Backend for Folder {
     }
 
     /// Runs in a writing transaction, as `announce` does, so no file is between creation and lock.
-    fn sweep(&self, _: &mut dyn Connection, _: Timestamp) -> Result<()> {
+    fn sweep(&self, _: &mut dyn Connection) -> Result<()> {
         for file in fs::read_dir(&self.locks).into_iter().flatten().flatten() {
             if file.file_name().to_str().is_some_and(is_process_name) && !is_held(&file.path()) {
                 let _ = fs::remove_file(file.path());

@@ -2,7 +2,10 @@
 
 mod connection;
 mod folder;
+mod postgres;
+mod postgres_url;
 mod schema;
+mod server;
 mod sqlite;
 mod value;
 
@@ -45,7 +48,10 @@ pub struct Transaction<'a> {
 impl Database {
     pub fn new(settings: &LedgerSettings, state_dir: &Path, clock: Option<Clock>) -> Self {
         Self {
-            backend: Box::new(folder::Folder::new(state_dir, settings.sync)),
+            backend: match &settings.url {
+                Some(url) => Box::new(server::Server { url: url.clone() }),
+                None => Box::new(folder::Folder::new(state_dir, settings.sync)),
+            },
             process: hex::encode(random::bytes::<8>()),
             clock,
             ledger_id: OnceLock::new(),

@@ -1,0 +1,74 @@
+//! The flags with which `log` and `report` choose calls.
+
+use jiff::civil::DateTime;
+use jiff::tz::TimeZone;
+use jiff::{Span, Timestamp, Zoned};
+
+use crate::ledger::Filter;
+
+#[derive(Debug, clap::Args)]
+#[command(next_help_heading = "Filters")]
+pub struct FilterArgs {
+    /// Only calls to this server
+    #[arg(long, value_name = "NAME")]
+    server: Option<String>,
+    /// Only calls of this tool, in the server's own spelling: TOOL or SERVER/TOOL
+    #[arg(long, value_name = "NAME")]
+    tool: Option<String>,
+    /// Only calls with this label
+    #[arg(long)]
+    label: Option<String>,
+    /// Only calls by this principal
+    #[arg(long, value_name = "NAME")]
+    principal: Option<String>,
+    /// Only calls from this time on: today, a while ago (90m, 7d), a local date or time, or RFC 3339
+    #[arg(long, value_name = "TIME", value_parser = time)]
+    since: Option<Timestamp>,
+    /// Only calls before this time
+    #[arg(long, value_name = "TIME", value_parser = time)]
+    until: Option<Timestamp>,
+}
+
+impl From<FilterArgs> for Filter {
+    fn from(FilterArgs { server, tool, label, principal, since, until }: FilterArgs) -> Self {
+        Self { server, tool, label, principal, since, until, ..Self::default() }
+    }
+}
+
+fn time(text: &str) -> Result<Timestamp, &'static str> {
+    time_seen_from(text, &Timestamp::now().to_zoned(TimeZone::system()))
+        .ok_or("expected a time such as today, 90m, 7d, 2026-03-01 or 2026-03-01T09:30")
+}
+
+fn time_seen_from(text: &str, now: &Zoned) -> Option<Timestamp> {
+    if let Ok(exact) = text.parse() {
+        return Some(exact);
+    }
+    let time = match text {
+        "today" => now.start_of_day(),
+        "yesterday" => now.yesterday().and_then(|then| then.start_of_day()),
+        _ => match text.parse::<DateTime>() {
+            Ok(local) => local.to_zoned(now.time_zone().clone()),
+            Err(_) => text.parse().and_then(|ago: Span| now.checked_sub(ago.abs())),
+        },
+    };
+    time.ok().map(|time| time.timestamp())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn times_without_an_offset_are_local() {
+        let now: Zoned = "2026-03-02T08:00+09:00[+09:00]".parse().unwrap();
+        let read = |text| time_seen_from(text, &now).map(|time| time.to_string());
+        assert_eq!(read("today").unwrap(), "2026-03-01T15:00:00Z");
+        assert_eq!(read("2026-03-01").unwrap(), "2026-02-28T15:00:00Z");
+        assert_eq!(read("2026-03-01 09:30").unwrap(), "2026-03-01T00:30:00Z");
+        assert_eq!(read("2026-03-01T09:30:00Z").unwrap(), "2026-03-01T09:30:00Z");
+        assert_eq!(read("90m").unwrap(), "2026-03-01T21:30:00Z");
+        assert_eq!(read("7d").unwrap(), "2026-02-22T23:00:00Z");
+        assert_eq!([read("soon"), read("7"), read("99999y")], [None, None, None]);
+    }
+}

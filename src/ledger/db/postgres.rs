@@ -1,0 +1,245 @@
+//! A blocking connection to PostgreSQL. It sends statements without waiting for each answer, so a
+//! transaction takes a few round trips however many calls share it.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::error::Error;
+use std::pin::pin;
+use std::time::Duration;
+
+use bytes::BytesMut;
+use futures_util::stream::FuturesOrdered;
+use futures_util::{StreamExt, TryStreamExt};
+use sha2::{Digest, Sha256};
+use tokio::runtime::Runtime;
+use tokio_postgres::types::{FromSql, IsNull, ToSql, Type, to_sql_checked};
+use tokio_postgres::{Client, Statement};
+
+use super::connection::{Header, OnRow};
+use super::{Access, Connection, Row, Value, postgres_url, values};
+use crate::ledger::error::{LedgerError, Result};
+
+/// How long the server may be silent, except while it works on a report.
+const PATIENCE: Duration = Duration::from_millis(3500);
+const PATIENCE_READING: Duration = Duration::from_secs(600);
+
+/// A gateway that freezes in a transaction loses its locks, and a commit always waits for the disk:
+/// a reservation lost in a crash of the database could be spent twice.
+const SESSION: &str = "SET search_path = gateway; SET lock_timeout = '3s';
+    SET idle_in_transaction_session_timeout = '10s';
+    SELECT set_config('synchronous_commit', 'on', false)
+        WHERE current_setting('synchronous_commit') = 'off'";
+
+pub struct Postgres {
+    client: Client,
+    driver: Driver,
+    statements: HashMap<String, Statement>,
+    unsent: Vec<(Statement, Vec<Parameter>)>,
+    patience: Duration,
+}
+
+/// Runs the connection's task while this thread waits for it.
+struct Driver(Option<Runtime>);
+
+impl Postgres {
+    pub fn connect(url: &str) -> Result<Self> {
+        let (config, tls) = postgres_url::settings(url)?;
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+        let driver = Driver(Some(runtime.map_err(LedgerError::unavailable)?));
+        let client = driver.block_on(within(PATIENCE, async {
+            let (client, connection) = config.connect(tls).await.map_err(explain)?;
+            tokio::spawn(connection);
+            client.batch_execute(SESSION).await.map_err(explain)?;
+            Ok(client)
+        }))??;
+        let (statements, unsent) = Default::default();
+        Ok(Self { client, driver, statements, unsent, patience: PATIENCE })
+    }
+
+    fn prepare(&mut self, sql: &str) -> Result<Statement> {
+        if let Some(statement) = self.statements.get(sql) {
+            return Ok(statement.clone());
+        }
+        let ours = sql.replace('?', "$");
+        let prepared = self.driver.block_on(within(PATIENCE, self.client.prepare(&ours)))?;
+        let statement = prepared.map_err(explain)?;
+        self.statements.insert(sql.to_owned(), statement.clone());
+        Ok(statement)
+    }
+
+    /// Sends all that is unsent. Only the statements from `first_wanted` on report back.
+    fn send(&mut self, first_wanted: usize, on_row: OnRow) -> Result<Vec<u64>> {
+        let (client, on_row) = (&self.client, &RefCell::new(on_row));
+        let unsent = std::mem::take(&mut self.unsent).into_iter().enumerate();
+        // Each request leaves when its future is first polled, and that happens in this order.
+        let mut answers: FuturesOrdered<_> = unsent
+            .map(|(position, (statement, parameters))| async move {
+                let rows = client.query_raw(&statement, parameters).await.map_err(explain)?;
+                let mut rows = pin!(rows);
+                while let Some(row) = rows.try_next().await.map_err(explain)? {
+                    if let Some(set) = position.checked_sub(first_wanted) {
+                        let values = (0..row.len()).map(|column| row.try_get(column));
+                        let values: Vec<Value> =
+                            values.collect::<Result<_, _>>().map_err(explain)?;
+                        on_row.borrow_mut()(set, &mut Row::new(&values))?;
+                    }
+                }
+                Ok::<_, LedgerError>(rows.rows_affected().unwrap_or(0))
+            })
+            .collect();
+        self.driver.block_on(async {
+            let mut changes = Vec::new();
+            while let Some(changed) = within(self.patience, answers.next()).await? {
+                changes.push(changed?);
+            }
+            Ok(changes.into_iter().skip(first_wanted).collect())
+        })
+    }
+
+    fn flush(&mut self) -> Result<()> {
+        self.send(usize::MAX, &mut |_, _| Ok(())).map(drop)
+    }
+}
+
+impl Connection for Postgres {
+    fn begin(&mut self, access: Access) -> Result<Header> {
+        let (begin, patience) = match access {
+            Access::Read => ("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", PATIENCE_READING),
+            // What is read after taking a lock must include the work of its last holder.
+            Access::Write => ("BEGIN ISOLATION LEVEL READ COMMITTED", PATIENCE),
+        };
+        self.write(begin, &[])?;
+        let header = (self as &mut dyn Connection).all(
+            "SELECT format, id, floor(extract(epoch FROM clock_timestamp()) * 1000)::bigint FROM ledger",
+            &[],
+            |row| Ok(Header { format: row.take()?, id: row.take()?, now: row.take()? }),
+        );
+        self.patience = patience;
+        header?.pop().ok_or_else(|| LedgerError::damaged("it has no header"))
+    }
+
+    fn commit(&mut self) -> Result<()> {
+        self.patience = PATIENCE;
+        self.write("COMMIT", &[])?;
+        self.flush()
+    }
+
+    fn run(&mut self, sql: &str, sets: &[&[Value]], on_row: OnRow) -> Result<Vec<u64>> {
+        if sets.is_empty() {
+            return Ok(Vec::new());
+        }
+        let first_wanted = self.unsent.len();
+        sets.iter().try_for_each(|parameters| self.write(sql, parameters))?;
+        self.send(first_wanted, on_row)
+    }
+
+    fn write(&mut self, sql: &str, parameters: &[Value]) -> Result<()> {
+        let statement = self.prepare(sql)?;
+        self.unsent.push((statement, parameters.iter().map(Parameter::from).collect()));
+        Ok(())
+    }
+
+    fn script(&mut self, sql: &str) -> Result<()> {
+        self.flush()?;
+        self.driver
+            .block_on(within(PATIENCE_READING, self.client.batch_execute(sql)))?
+            .map_err(explain)
+    }
+
+    fn lock(&mut self, name: &str) -> Result<()> {
+        let key =
+            Sha256::digest(name).iter().take(8).fold(0, |key, byte| key << 8 | i64::from(*byte));
+        self.write("SELECT pg_advisory_xact_lock(?1)", &values![key])
+    }
+
+    /// Entries are numbered in one order and committed in another. This waits out every writer that
+    /// has a number.
+    fn journal_end(&mut self) -> Result<i64> {
+        let sql = "SELECT coalesce(max(seq), 0) FROM journal";
+        self.write("BEGIN ISOLATION LEVEL READ COMMITTED", &[])?;
+        self.write("SELECT pg_advisory_xact_lock(1734440037, 1)", &[])?;
+        let end = (self as &mut dyn Connection).first(sql, &[])?;
+        self.commit().map(|()| end.unwrap_or(0))
+    }
+}
+
+impl Driver {
+    fn block_on<T>(&self, work: impl Future<Output = T>) -> T {
+        self.0.as_ref().expect("the runtime is taken only on drop").block_on(work)
+    }
+}
+
+/// A connection may be dropped on an asynchronous thread, where a runtime must not block.
+impl Drop for Driver {
+    fn drop(&mut self) {
+        if let Some(runtime) = self.0.take() {
+            runtime.shutdown_background();
+        }
+    }
+}
+
+async fn within<T>(patience: Duration, work: impl Future<Output = T>) -> Result<T> {
+    let done = tokio::time::timeout(patience, work).await;
+    done.map_err(|_| LedgerError::unavailable("PostgreSQL did not answer in time"))
+}
+
+fn explain(error: tokio_postgres::Error) -> LedgerError {
+    LedgerError::Unavailable(match (error.as_db_error(), error.source()) {
+        (Some(said), _) => format!("PostgreSQL: {}", said.message()),
+        (None, Some(cause)) if cause.to_string().contains("does not support TLS") => {
+            "PostgreSQL offers no TLS; on a network that you trust, add ?sslmode=disable to the `url`"
+                .to_owned()
+        }
+        (None, Some(cause)) => format!("PostgreSQL: {error}: {cause}"),
+        (None, None) => format!("PostgreSQL: {error}"),
+    })
+}
+
+/// A value in PostgreSQL's binary form, kept until it is sent.
+#[derive(Debug)]
+struct Parameter(Option<Vec<u8>>);
+
+impl From<&Value<'_>> for Parameter {
+    fn from(value: &Value) -> Self {
+        Self(match *value {
+            Value::Null => None,
+            Value::Int(number) => Some(number.to_be_bytes().into()),
+            // PostgreSQL's text cannot hold NUL, and one such label must not fail a whole commit.
+            Value::Text(text) => Some(text.replace('\0', "\u{fffd}").into()),
+            Value::Bytes(bytes) => Some(bytes.into()),
+        })
+    }
+}
+
+type Converted<T> = Result<T, Box<dyn Error + Sync + Send>>;
+
+impl ToSql for Parameter {
+    fn to_sql(&self, _: &Type, out: &mut BytesMut) -> Converted<IsNull> {
+        out.extend_from_slice(self.0.as_deref().unwrap_or_default());
+        Ok(if self.0.is_some() { IsNull::No } else { IsNull::Yes })
+    }
+
+    fn accepts(kind: &Type) -> bool {
+        matches!(*kind, Type::INT8 | Type::TEXT | Type::BYTEA)
+    }
+
+    to_sql_checked!();
+}
+
+impl<'a> FromSql<'a> for Value<'a> {
+    fn from_sql(kind: &Type, raw: &'a [u8]) -> Converted<Self> {
+        Ok(match *kind {
+            Type::INT8 => Self::Int(i64::from_sql(kind, raw)?),
+            Type::TEXT => Self::Text(str::from_utf8(raw)?),
+            _ => Self::Bytes(raw),
+        })
+    }
+
+    fn from_sql_null(_: &Type) -> Converted<Self> {
+        Ok(Self::Null)
+    }
+
+    fn accepts(_: &Type) -> bool {
+        true
+    }
+}

@@ -1,0 +1,112 @@
+//! Turns the ledger's URL into connection settings. The URL is a secret: no error repeats it.
+
+use std::net::IpAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
+use rustls::{ClientConfig, RootCertStore};
+use rustls_platform_verifier::BuilderVerifierExt;
+use tokio_postgres::Config;
+use tokio_postgres::config::{Host, SslMode};
+use tokio_postgres_rustls::MakeRustlsConnect;
+
+use crate::ledger::error::{LedgerError, Result};
+
+/// Unlike libpq, any TLS connection checks the certificate and the host's name, and a server on
+/// another machine needs TLS unless the URL says otherwise.
+pub fn settings(url: &str) -> Result<(Config, MakeRustlsConnect)> {
+    let (address, query) = url.split_once('?').unwrap_or((url, ""));
+    let (mut mode, mut roots, mut others) = (None, None, Vec::new());
+    for pair in query.split('&') {
+        match url::form_urlencoded::parse(pair.as_bytes()).next() {
+            Some((key, value)) if key == "sslmode" => mode = Some(value),
+            Some((key, value)) if key == "sslrootcert" => roots = Some(value),
+            Some(_) => others.push(pair),
+            None => {}
+        }
+    }
+    let mut config: Config = format!("{address}?{}", others.join("&")).parse().map_err(|_| {
+        LedgerError::unavailable(
+            "its `url` is not of the form postgres://user:password@host:port/database, or has an \
+             unknown option; percent-encode any special characters in the password",
+        )
+    })?;
+    let is_local = config.get_hosts().iter().all(is_on_this_machine)
+        && config.get_hostaddrs().iter().all(IpAddr::is_loopback);
+    let mode = match mode.as_deref() {
+        None if is_local && roots.is_none() => SslMode::Disable,
+        None | Some("require" | "verify-ca" | "verify-full") => SslMode::Require,
+        Some("prefer") => SslMode::Prefer,
+        Some("disable") => SslMode::Disable,
+        Some(_) => {
+            return Err(LedgerError::unavailable(
+                "the `sslmode` in its `url` is not disable, prefer, require, verify-ca or verify-full",
+            ));
+        }
+    };
+    if config.get_application_name().is_none() {
+        config.application_name("gateway");
+    }
+    config.ssl_mode(mode).keepalives_idle(Duration::from_secs(10));
+    Ok((config, MakeRustlsConnect::new(tls(mode, roots.as_deref())?)))
+}
+
+fn is_on_this_machine(host: &Host) -> bool {
+    // A Unix socket is the only other kind of host, where the system has them.
+    !matches!(host, Host::Tcp(name)
+        if name != "localhost" && !name.parse().is_ok_and(|ip: IpAddr| ip.is_loopback()))
+}
+
+fn tls(mode: SslMode, roots: Option<&str>) -> Result<ClientConfig> {
+    let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
+    let builder = ClientConfig::builder_with_provider(provider)
+        .with_safe_default_protocol_versions()
+        .map_err(LedgerError::unavailable)?;
+    let mut trusted = RootCertStore::empty();
+    let builder = match roots {
+        _ if mode == SslMode::Disable => builder.with_root_certificates(trusted),
+        None | Some("system") => {
+            builder.with_platform_verifier().map_err(LedgerError::unavailable)?
+        }
+        Some(path) => {
+            let certificates = CertificateDer::pem_file_iter(path).into_iter().flatten().flatten();
+            if trusted.add_parsable_certificates(certificates).0 == 0 {
+                return Err(LedgerError::Unavailable(format!(
+                    "no certificate can be read from its `sslrootcert`, {path}"
+                )));
+            }
+            builder.with_root_certificates(trusted)
+        }
+    };
+    Ok(builder.with_no_client_auth())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn mode(url: &str) -> SslMode {
+        settings(url).unwrap().0.get_ssl_mode()
+    }
+
+    #[test]
+    fn only_this_machine_or_an_explicit_choice_goes_without_tls() {
+        assert_eq!(mode("postgres://u@localhost/d"), SslMode::Disable);
+        assert_eq!(mode("postgres://u@[::1]:5/d?connect_timeout=1"), SslMode::Disable);
+        assert_eq!(mode("postgres://u@db.example/d?sslmode=disable"), SslMode::Disable);
+        for url in ["postgres://u@db.example/d", "postgres://u@localhost/d?sslmode=verify-full"] {
+            // A machine without root certificates refuses outright.
+            assert!(!settings(url).is_ok_and(|it| it.0.get_ssl_mode() != SslMode::Require));
+        }
+    }
+
+    #[test]
+    fn a_bad_url_is_not_repeated_in_the_error() {
+        for url in ["postgres://u:hun?ter2=x@h/d", "hunter2", "postgres://h/d?sslmode=hunter2"] {
+            let error = settings(url).err().unwrap().to_string();
+            assert!(error.contains("`url`") && !error.contains("ter2"), "{error}");
+        }
+    }
+}

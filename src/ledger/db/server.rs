@@ -1,0 +1,81 @@
+//! The PostgreSQL ledger as a place: its schema, and the leases that show which gateways live.
+
+use super::postgres::Postgres;
+use super::schema::{self, Dialect};
+use super::{Access, Backend, Connection, values};
+use crate::ledger::error::Result;
+
+const DIALECT: Dialect = Dialect {
+    sequence: "BIGINT PRIMARY KEY DEFAULT next_entry()",
+    clustered: "",
+    bytes: "BYTEA",
+    find_ledger: "SELECT count(*) FROM pg_tables WHERE schemaname = 'gateway' AND tablename = 'ledger'",
+    around: [(
+        // Writers share this lock from numbering an entry until they commit: see `journal_end`.
+        "CREATE SEQUENCE entries;
+         CREATE FUNCTION next_entry() RETURNS BIGINT LANGUAGE plpgsql AS $$ BEGIN
+             PERFORM pg_advisory_xact_lock_shared(1734440037, 1);
+             RETURN nextval('gateway.entries');
+         END $$;",
+        "CREATE TABLE leases (process TEXT PRIMARY KEY, expires TIMESTAMPTZ NOT NULL);
+         CREATE INDEX journal_by_time ON journal USING brin (called_at);
+         CREATE UNIQUE INDEX journal_audits ON journal (call_id)
+             WHERE draws IS NULL AND kind IN ('call', 'event');",
+    )],
+};
+
+pub struct Server {
+    pub url: String,
+}
+
+impl Backend for Server {
+    fn connect(&self, _: Access) -> Result<Box<dyn Connection>> {
+        let mut db: Box<dyn Connection> = Box::new(Postgres::connect(&self.url)?);
+        if schema::stored_format(&mut *db, &DIALECT)? < schema::FORMAT {
+            db.write("BEGIN ISOLATION LEVEL READ COMMITTED", &[])?;
+            db.lock("/schema")?;
+            // A role that was given the schema may lack the right to create one, even "if not exists".
+            let sql = "SELECT count(*) FROM pg_namespace WHERE nspname = 'gateway'";
+            if db.first::<i64>(sql, &[])? == Some(0) {
+                db.script("CREATE SCHEMA gateway")?;
+            }
+            schema::migrate(&mut *db, &DIALECT)?;
+            db.commit()?;
+        }
+        Ok(db)
+    }
+
+    fn drops_connections(&self) -> bool {
+        true
+    }
+
+    /// The writer renews its lease every second while it holds anything. The row's lock is what
+    /// waits for a commit in doubt.
+    fn announce(&self, db: &mut dyn Connection, process: &str) -> Result<()> {
+        db.write(
+            "INSERT INTO leases VALUES (?1, clock_timestamp() + interval '15 seconds') \
+             ON CONFLICT (process) DO UPDATE SET expires = excluded.expires",
+            &values![process],
+        )
+    }
+
+    fn is_alive(&self, db: &mut dyn Connection, process: &str) -> Result<bool> {
+        // After an outage, the living get the time to renew before they are taken for dead.
+        let sql = "SELECT count(*) FROM leases WHERE process = ?1 AND clock_timestamp() \
+                   < greatest(expires, pg_postmaster_start_time() + interval '5 seconds')";
+        Ok(db.first::<i64>(sql, &values![process])? != Some(0))
+    }
+
+    fn withdraw(&self, db: Option<&mut dyn Connection>, process: &str) {
+        let sql = "DELETE FROM leases WHERE process = ?1";
+        let _ = db.map(|db| db.change(sql, &values![process]));
+    }
+
+    fn sweep(&self, db: &mut dyn Connection) -> Result<()> {
+        db.write(
+            "DELETE FROM leases WHERE process IN (SELECT process FROM leases \
+             WHERE expires < clock_timestamp() - interval '1 day' FOR UPDATE SKIP LOCKED)",
+            &[],
+        )
+    }
+}

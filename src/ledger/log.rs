@@ -1,0 +1,193 @@
+//! Reading the audit trail.
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::Ledger;
+use super::db::{Access, Transaction, Value, values};
+use super::error::Result;
+use super::journal::{ADJUSTMENT, COLUMNS, EVENT, Entry};
+use crate::policy::Amount;
+
+/// Which entries to look at. Names match exactly.
+#[derive(Debug, Clone, Default)]
+pub struct Filter {
+    pub server: Option<String>,
+    /// `tool` or `server/tool`.
+    pub tool: Option<String>,
+    pub label: Option<String>,
+    pub principal: Option<String>,
+    /// An outcome, or a refusal's code.
+    pub outcome: Option<String>,
+    pub call_id: Option<String>,
+    /// Of when the call was made, inclusive.
+    pub since: Option<Timestamp>,
+    /// Exclusive.
+    pub until: Option<Timestamp>,
+}
+
+/// A place in the journal. The default is its start.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Cursor(i64);
+
+pub struct LogPage {
+    /// Oldest first.
+    pub entries: Vec<LogEntry>,
+    /// Where [`Ledger::log_after`] goes on.
+    pub next: Cursor,
+}
+
+/// An entry as people and programs see it.
+#[derive(Debug, Clone, Serialize)]
+pub struct LogEntry {
+    pub time: Timestamp,
+    /// `call`, `correction`, `adjustment` or `event`.
+    pub kind: String,
+    pub call_id: String,
+    pub server: Option<String>,
+    pub tool: Option<String>,
+    pub label: Option<String>,
+    pub principal: Option<String>,
+    pub outcome: String,
+    pub code: Option<String>,
+    pub price: Amount,
+    /// The call's whole charge, as of this entry.
+    pub charged: Amount,
+    /// What this entry adds to spend.
+    pub change: Amount,
+    pub currency: Option<String>,
+    pub overrun: bool,
+    pub budgets: Vec<String>,
+    pub duration_ms: u64,
+    pub result_bytes: u64,
+    pub tokens: u64,
+    pub tokens_saved: u64,
+    pub result_id: Option<String>,
+    pub arguments_digest: Option<String>,
+    pub traceparent: Option<String>,
+    pub note: Option<String>,
+}
+
+impl Ledger {
+    /// The last `limit` entries that match.
+    pub async fn log(&self, filter: &Filter, limit: usize) -> Result<LogPage> {
+        let (filter, end) = (filter.clone(), self.journal_end().await?);
+        self.read(move |tx| {
+            let mut rows = select(tx, &filter, Cursor::default(), end, "DESC", limit)?;
+            rows.reverse();
+            Ok(LogPage { entries: rows.into_iter().map(|row| row.1).collect(), next: end })
+        })
+        .await
+    }
+
+    /// The first `limit` entries after `cursor` that match. Following `next` misses and repeats none.
+    pub async fn log_after(
+        &self,
+        filter: &Filter,
+        cursor: Cursor,
+        limit: usize,
+    ) -> Result<LogPage> {
+        let (filter, end) = (filter.clone(), self.journal_end().await?);
+        self.read(move |tx| {
+            let rows = select(tx, &filter, cursor, end, "ASC", limit)?;
+            let next = rows.last().filter(|_| rows.len() == limit).map_or(end, |row| row.0);
+            Ok(LogPage { entries: rows.into_iter().map(|row| row.1).collect(), next })
+        })
+        .await
+    }
+
+    /// Calls that hold a reservation now. They enter the journal when they end.
+    pub async fn calls_in_flight(&self, filter: &Filter) -> Result<Vec<LogEntry>> {
+        let filter = filter.clone();
+        self.read(move |tx| {
+            let mut parameters = Vec::new();
+            let matches = filter.condition(&mut parameters);
+            let sql = format!("SELECT {COLUMNS} FROM holds WHERE {matches} ORDER BY at, call_id");
+            tx.db.all(&sql, &parameters, |row| Entry::read(row).map(LogEntry::from))
+        })
+        .await
+    }
+
+    async fn journal_end(&self) -> Result<Cursor> {
+        self.with_current(|database, slot| {
+            database.transact(slot, Access::Read, |_| Ok(()))?;
+            let Some(mut db) = slot.take() else { return Ok(Cursor::default()) };
+            let end = db.journal_end()?;
+            *slot = Some(db);
+            Ok(Cursor(end))
+        })
+        .await
+    }
+}
+
+fn select(
+    tx: &mut Transaction,
+    filter: &Filter,
+    after: Cursor,
+    through: Cursor,
+    order: &str,
+    limit: usize,
+) -> Result<Vec<(Cursor, LogEntry)>> {
+    let mut parameters = values![after.0, through.0, limit].to_vec();
+    let matches = filter.condition(&mut parameters);
+    let sql = format!(
+        "SELECT seq, {COLUMNS} FROM journal WHERE seq > ?1 AND seq <= ?2 AND {matches} \
+         ORDER BY seq {order} LIMIT ?3"
+    );
+    tx.db.all(&sql, &parameters, |row| Ok((Cursor(row.take()?), Entry::read(row)?.into())))
+}
+
+impl Filter {
+    /// The filter as SQL. Its values are added to `parameters`, never to the text.
+    pub(super) fn condition<'a>(&'a self, parameters: &mut Vec<Value<'a>>) -> String {
+        let tests = [
+            ("server = ?", Value::from(&self.server)),
+            ("(tool = ? OR server || '/' || tool = ?)", Value::from(&self.tool)),
+            ("label = ?", Value::from(&self.label)),
+            ("principal = ?", Value::from(&self.principal)),
+            ("(outcome = ? OR code = ?)", Value::from(&self.outcome)),
+            ("call_id = ?", Value::from(&self.call_id)),
+            ("called_at >= ?", Value::from(self.since)),
+            ("called_at < ?", Value::from(self.until)),
+        ];
+        let mut condition = String::from("TRUE");
+        for (test, value) in tests.into_iter().filter(|(_, value)| !matches!(value, Value::Null)) {
+            parameters.push(value);
+            condition.extend([" AND ", &test.replace('?', &format!("?{}", parameters.len()))]);
+        }
+        condition
+    }
+}
+
+impl From<Entry> for LogEntry {
+    fn from(entry: Entry) -> Self {
+        let named =
+            |text: String| Some(text).filter(|text| entry.kind != EVENT || !text.is_empty());
+        let draws = entry.draws.unwrap_or_default();
+        Self {
+            time: entry.at,
+            call_id: entry.call.id,
+            server: named(entry.call.server),
+            tool: named(entry.call.tool),
+            label: entry.call.label,
+            principal: entry.call.principal,
+            outcome: entry.outcome.into(),
+            code: entry.code.map(String::from),
+            price: entry.price,
+            charged: entry.charged,
+            change: entry.amount,
+            currency: entry.currency,
+            overrun: entry.kind != ADJUSTMENT && entry.charged > entry.price,
+            budgets: draws.into_iter().map(|draw| draw.0.budget).collect(),
+            duration_ms: entry.usage.duration.as_millis().try_into().unwrap_or(u64::MAX),
+            result_bytes: entry.usage.result_bytes,
+            tokens: entry.usage.tokens,
+            tokens_saved: entry.usage.tokens_saved,
+            result_id: entry.usage.result_id,
+            arguments_digest: Some(entry.call.arguments_digest).filter(|it| !it.is_empty()),
+            traceparent: entry.call.traceparent,
+            note: entry.note,
+            kind: entry.kind.into(),
+        }
+    }
+}
