@@ -8,6 +8,8 @@ mod approvals;
 mod batches;
 mod budgets;
 mod call;
+#[cfg(test)]
+mod contract;
 mod counters;
 mod db;
 mod error;

@@ -65,6 +65,11 @@ impl Reservation {
         standings
     }
 
+    #[cfg(test)]
+    pub(super) fn abandon(mut self) {
+        self.open = None;
+    }
+
     fn price(&self) -> Amount {
         self.open.as_ref().map_or(Amount::ZERO, |open| open.0.price)
     }

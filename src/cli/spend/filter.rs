@@ -2,7 +2,7 @@
 
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
-use jiff::{Span, Timestamp, Zoned};
+use jiff::{Span, Timestamp};
 
 use crate::ledger::Filter;
 
@@ -36,23 +36,25 @@ impl From<FilterArgs> for Filter {
 }
 
 fn time(text: &str) -> Result<Timestamp, &'static str> {
-    time_seen_from(text, &Timestamp::now().to_zoned(TimeZone::system()))
+    time_seen_from(text, Timestamp::now(), &TimeZone::system())
         .ok_or("expected a time such as today, 90m, 7d, 2026-03-01 or 2026-03-01T09:30")
 }
 
-fn time_seen_from(text: &str, now: &Zoned) -> Option<Timestamp> {
+fn time_seen_from(text: &str, now: Timestamp, zone: &TimeZone) -> Option<Timestamp> {
     if let Ok(exact) = text.parse() {
         return Some(exact);
     }
-    let time = match text {
-        "today" => now.start_of_day(),
-        "yesterday" => now.yesterday().and_then(|then| then.start_of_day()),
-        _ => match text.parse::<DateTime>() {
-            Ok(local) => local.to_zoned(now.time_zone().clone()),
-            Err(_) => text.parse().and_then(|ago: Span| now.checked_sub(ago.abs())),
-        },
+    let today = zone.to_datetime(now).date();
+    let local: DateTime = match (text, text.parse::<Span>()) {
+        ("today", _) => today.into(),
+        ("yesterday", _) => today.yesterday().ok()?.into(),
+        (_, Ok(ago)) => {
+            let then = TimeZone::UTC.to_datetime(now).checked_sub(ago.abs()).ok()?;
+            return TimeZone::UTC.to_timestamp(then).ok();
+        }
+        _ => text.parse().ok()?,
     };
-    time.ok().map(|time| time.timestamp())
+    zone.to_timestamp(local).ok()
 }
 
 #[cfg(test)]
@@ -61,8 +63,9 @@ mod tests {
 
     #[test]
     fn times_without_an_offset_are_local() {
-        let now: Zoned = "2026-03-02T08:00+09:00[+09:00]".parse().unwrap();
-        let read = |text| time_seen_from(text, &now).map(|time| time.to_string());
+        let now = "2026-03-02T08:00+09:00".parse().unwrap();
+        let zone = TimeZone::fixed(jiff::tz::offset(9));
+        let read = |text| time_seen_from(text, now, &zone).map(|time| time.to_string());
         assert_eq!(read("today").unwrap(), "2026-03-01T15:00:00Z");
         assert_eq!(read("2026-03-01").unwrap(), "2026-02-28T15:00:00Z");
         assert_eq!(read("2026-03-01 09:30").unwrap(), "2026-03-01T00:30:00Z");

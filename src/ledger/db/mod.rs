@@ -16,6 +16,8 @@ use jiff::{SignedDuration, Timestamp};
 use parking_lot::Mutex;
 
 pub use connection::{Access, Backend, Connection};
+#[cfg(test)]
+pub use connection::{Header, OnRow};
 pub(super) use value::values;
 pub use value::{Row, Value};
 

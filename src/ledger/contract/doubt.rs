@@ -1,0 +1,148 @@
+//! Commits, counted, and commits whose answer is lost.
+
+use futures_util::future::join_all;
+
+use super::*;
+use crate::ledger::db::{Backend, Connection, Header, OnRow, Value};
+
+#[tokio::test]
+async fn a_reservation_in_doubt_is_refused_and_given_back() {
+    for (fate, story) in [(Fate::Kept, &["call never_sent 0.00"][..]), (Fate::Lost, &[])] {
+        let site = Site::new().await;
+        let ((ledger, link), budget) = (open_through_link(&site).await, claim(daily("1")));
+        link.lock().next = Some(fate);
+        assert!(matches!(ledger.hold("1", &budget).await, Err(ReserveError::Unavailable(_))));
+        assert_eq!(ledger.story().await[1..], *story);
+        ledger.buy("1", &budget).await.unwrap();
+        ledger.assert_sound().await;
+    }
+}
+
+#[tokio::test]
+async fn a_settlement_in_doubt_is_charged_exactly_once() {
+    for fate in [Fate::Kept, Fate::Lost] {
+        let site = Site::new().await;
+        let ((ledger, link), budget) = (open_through_link(&site).await, claim(daily("1")));
+        let held = ledger.hold("0.50", &budget).await.unwrap();
+        link.lock().next = Some(fate);
+        assert_eq!(
+            held.settle(ended(Outcome::Success, "0.20")).await[0].remaining(),
+            amount("0.80")
+        );
+        assert_eq!(ledger.story().await[1..], ["call success 0.20"]);
+        assert_eq!(ledger.used(&budget).await, "0.20+0.00");
+    }
+}
+
+#[tokio::test]
+async fn calls_that_overlap_share_commits() {
+    let site = Site::new().await;
+    let ((ledger, link), budget) = (open_through_link(&site).await, claim(daily("100")));
+    let mut calls = std::pin::pin!(join_all((0..24).map(|_| ledger.hold("1", &budget))));
+    {
+        // While the writer is held up in one commit, the other calls gather.
+        let mut link = link.lock();
+        link.commits = 0;
+        assert!(futures_util::FutureExt::now_or_never(calls.as_mut()).is_none());
+    }
+    let held = calls.await;
+    assert!(link.lock().commits <= 2 && held.iter().all(Result::is_ok));
+}
+
+/// What became of a commit that was reported as failed.
+#[derive(Clone, Copy)]
+enum Fate {
+    Kept,
+    Lost,
+}
+
+#[derive(Default)]
+struct Link {
+    next: Option<Fate>,
+    commits: usize,
+}
+
+/// The real database, behind a link that can fail. Only transactions that touch holds count.
+struct Through<T> {
+    real: T,
+    link: Arc<Mutex<Link>>,
+    touches_holds: bool,
+}
+
+async fn open_through_link(site: &Site) -> (Ledger, Arc<Mutex<Link>>) {
+    let (mut ledger, link) = (site.open(), Arc::<Mutex<Link>>::default());
+    let real = Database::new(&site.settings, site.folder.path(), None).backend;
+    Arc::get_mut(&mut ledger.shared).unwrap().database.backend =
+        Box::new(Through { real, link: link.clone(), touches_holds: false });
+    ledger.audit_event("started", String::new());
+    ledger.story().await;
+    (ledger, link)
+}
+
+impl Backend for Through<Box<dyn Backend>> {
+    fn connect(&self, access: Access) -> Result<Box<dyn Connection>> {
+        let real = self.real.connect(access)?;
+        Ok(Box::new(Through { real, link: self.link.clone(), touches_holds: false }))
+    }
+
+    fn drops_connections(&self) -> bool {
+        self.real.drops_connections()
+    }
+
+    fn announce(&self, db: &mut dyn Connection, process: &str) -> Result<()> {
+        self.real.announce(db, process)
+    }
+
+    fn is_alive(&self, db: &mut dyn Connection, process: &str) -> Result<bool> {
+        self.real.is_alive(db, process)
+    }
+
+    fn withdraw(&self, db: Option<&mut dyn Connection>, process: &str) {
+        self.real.withdraw(db, process);
+    }
+
+    fn sweep(&self, db: &mut dyn Connection) -> Result<()> {
+        self.real.sweep(db)
+    }
+}
+
+impl Connection for Through<Box<dyn Connection>> {
+    fn commit(&mut self) -> Result<()> {
+        if !std::mem::take(&mut self.touches_holds) {
+            return self.real.commit();
+        }
+        let mut link = self.link.lock();
+        link.commits += 1;
+        match link.next.take() {
+            None => self.real.commit(),
+            Some(Fate::Kept) => self.real.commit().and(Err(LedgerError::unavailable("no answer"))),
+            Some(Fate::Lost) => Err(LedgerError::unavailable("no answer")),
+        }
+    }
+
+    fn run(&mut self, sql: &str, sets: &[&[Value]], on_row: OnRow) -> Result<Vec<u64>> {
+        self.touches_holds |= sql.starts_with("DELETE FROM holds");
+        self.real.run(sql, sets, on_row)
+    }
+
+    fn write(&mut self, sql: &str, parameters: &[Value]) -> Result<()> {
+        self.touches_holds |= sql.starts_with("INSERT INTO holds");
+        self.real.write(sql, parameters)
+    }
+
+    fn begin(&mut self, access: Access) -> Result<Header> {
+        self.real.begin(access)
+    }
+
+    fn script(&mut self, sql: &str) -> Result<()> {
+        self.real.script(sql)
+    }
+
+    fn lock(&mut self, name: &str) -> Result<()> {
+        self.real.lock(name)
+    }
+
+    fn journal_end(&mut self) -> Result<i64> {
+        self.real.journal_end()
+    }
+}
