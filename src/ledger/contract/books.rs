@@ -50,7 +50,7 @@ async fn the_log_filters_by_each_field() {
     let (server, tool) = ("web".into(), "find".into());
     let wanted = CallRecord { server, tool, label: name("M-1"), principal: name("ci"), ..call() };
     ledger.audit(wanted.clone(), Outcome::Refused(RefusalCode::ToolDenied), Usage::default());
-    let all = Filter::default;
+    let (all, now) = (Filter::default, *site.now.lock());
     for filter in [
         Filter { server: name("web"), ..all() },
         Filter { tool: name("find"), ..all() },
@@ -59,7 +59,7 @@ async fn the_log_filters_by_each_field() {
         Filter { outcome: name("refused"), ..all() },
         Filter { outcome: name("TOOL_DENIED"), ..all() },
         Filter { call_id: name(&wanted.id), ..all() },
-        Filter { since: Some(*site.now.lock()), ..all() },
+        Filter { since: Some(now), ..all() },
     ] {
         let entries = ledger.log(&filter, 10).await.unwrap().entries;
         assert_eq!(
@@ -68,7 +68,7 @@ async fn the_log_filters_by_each_field() {
             "{filter:?}"
         );
     }
-    let before = Filter { until: Some(*site.now.lock()), ..all() };
+    let before = Filter { until: Some(now), ..all() };
     assert_eq!(ledger.log(&before, 10).await.unwrap().entries.len(), 2);
 }
 

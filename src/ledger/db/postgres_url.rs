@@ -17,9 +17,11 @@ use crate::ledger::error::{LedgerError, Result};
 /// Unlike libpq, any TLS connection checks the certificate and the host's name, and a server on
 /// another machine needs TLS unless the URL says otherwise.
 pub fn settings(url: &str) -> Result<(Config, MakeRustlsConnect)> {
-    let (address, query) = url.split_once('?').unwrap_or((url, ""));
+    // A password may hold a question mark.
+    let host = url.find('@').unwrap_or(0);
+    let (address, query) = url.split_at(url[host..].find('?').map_or(url.len(), |at| host + at));
     let (mut mode, mut roots, mut others) = (None, None, Vec::new());
-    for pair in query.split('&') {
+    for pair in query.trim_start_matches('?').split('&') {
         match url::form_urlencoded::parse(pair.as_bytes()).next() {
             Some((key, value)) if key == "sslmode" => mode = Some(value),
             Some((key, value)) if key == "sslrootcert" => roots = Some(value),
@@ -104,7 +106,7 @@ mod tests {
 
     #[test]
     fn a_bad_url_is_not_repeated_in_the_error() {
-        for url in ["postgres://u:hun?ter2=x@h/d", "hunter2", "postgres://h/d?sslmode=hunter2"] {
+        for url in ["postgres://u:hunter2@h:port/d", "hunter2", "postgres://h/d?sslmode=hunter2"] {
             let error = settings(url).err().unwrap().to_string();
             assert!(error.contains("`url`") && !error.contains("ter2"), "{error}");
         }

@@ -5,7 +5,7 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 
 use rusqlite::config::DbConfig;
 use rusqlite::types::{Assign, ValueRef};
@@ -17,6 +17,7 @@ use super::schema::{self, Dialect};
 use super::{Access, Connection, Row, Value};
 use crate::config::SyncMode;
 use crate::ledger::error::{LedgerError, Result};
+use crate::os::files;
 
 /// How long to wait for another process's transaction.
 pub const PATIENCE: Duration = Duration::from_secs(3);
@@ -45,7 +46,7 @@ pub struct Sqlite {
 #[derive(Clone, Copy)]
 struct Sighting {
     size: u64,
-    created: Option<SystemTime>,
+    identity: Option<(u64, u64)>,
     is_read_only: bool,
 }
 
@@ -137,7 +138,7 @@ impl Sqlite {
     fn check_file(&mut self, access: Access) -> Result<()> {
         let Some(before) = self.seen else { return Ok(()) };
         let now = sight(&self.path).inspect_err(|_| self.distrust())?;
-        if now.created != before.created {
+        if now.identity != before.identity {
             return Err(self.damaged("it was replaced while in use"));
         }
         if now.size < before.size {
@@ -258,7 +259,7 @@ fn sight(path: &Path) -> Result<Sighting> {
         Ok(file) if file.len() == 0 => Err(LedgerError::Damaged(format!("{name} is empty"))),
         Ok(file) => Ok(Sighting {
             size: file.len(),
-            created: file.created().ok(),
+            identity: files::identity(&file),
             is_read_only: file.permissions().readonly(),
         }),
         Err(error) if error.kind() == ErrorKind::NotFound => {
