@@ -168,13 +168,13 @@ impl Stored {
     }
 
     /// A span of the result as the server sent it.
-    pub fn raw(&self, span: Range<u64>) -> Result<Vec<u8>, StoreError> {
+    pub fn raw_text(&self, span: Range<u64>) -> Result<String, StoreError> {
         if span.start > span.end || span.end > self.header.result_bytes {
             return Err(StoreError::Damaged);
         }
         let mut bytes = vec![0; (span.end - span.start) as usize];
         self.read_at(self.result_start + span.start, &mut bytes)?;
-        Ok(bytes)
+        String::from_utf8(bytes).map_err(|_| StoreError::Damaged)
     }
 
     fn read_at(&self, position: u64, bytes: &mut [u8]) -> io::Result<()> {
@@ -269,9 +269,8 @@ impl PartReader<'_> {
 
     fn append(&self, record: &Record, text: &mut String) -> Result<(), StoreError> {
         let end = record.start.saturating_add(record.size % ESCAPED);
-        let raw = self.stored.raw(record.start..end)?;
-        let raw = str::from_utf8(&raw).map_err(|_| StoreError::Damaged)?;
-        decode(text, raw, record.size & ESCAPED != 0, record.size & AFTER_BREAK != 0);
+        let raw = self.stored.raw_text(record.start..end)?;
+        decode(text, &raw, record.size & ESCAPED != 0, record.size & AFTER_BREAK != 0);
         Ok(())
     }
 }

@@ -53,6 +53,8 @@ pub enum StoreError {
 pub struct Pruned {
     pub removed: u64,
     pub freed_bytes: u64,
+    /// How many could not be removed.
+    pub failed: u64,
 }
 
 /// What the folder held when it was last listed, and what this process has added since.
@@ -155,7 +157,7 @@ impl Folder {
 
     fn shrink(&self, inventory: &mut Inventory, cap: u64, pruned: &mut Pruned) {
         let mut reprieves = inventory.entries.len();
-        while inventory.bytes > cap
+        while (inventory.bytes > cap || cap == 0)
             && let Some(entry) = inventory.entries.pop_front()
         {
             match fs::metadata(self.path_of(&entry.id)).and_then(|file| file.modified()) {
@@ -182,6 +184,7 @@ impl Folder {
             Err(error) if error.kind() == ErrorKind::NotFound => true,
             Err(error) => {
                 tracing::warn!("cannot remove the stored result {}: {error}", entry.id);
+                pruned.failed += 1;
                 false
             }
         }

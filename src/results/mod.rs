@@ -25,8 +25,8 @@ mod store;
 mod tests;
 mod tokens;
 
-pub use file::{Header, Origin, Stored};
-pub use folder::{Pruned, StoreError};
+pub use file::{Origin, Stored};
+pub use folder::StoreError;
 pub use request::READ_RESULT_TOOL;
 pub use schema::widen_output_schema;
 pub use store::{Delivery, Store};

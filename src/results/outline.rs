@@ -111,7 +111,7 @@ impl Walk<'_> {
             };
             match step {
                 Some(step) => self.describe(&format!("{path}{step}"), depth + 1)?,
-                None => drop(self.skip_value()?),
+                None => _ = self.skip_value()?,
             }
             count += 1;
         }

@@ -104,8 +104,8 @@ fn by_lines(
 fn whole_media(stored: &Stored, part: &PartReader) -> Result<Option<String>, StoreError> {
     let fits = |[start, end]: &[usize; 2]| end.saturating_sub(*start) < MESSAGE_LIMIT - 1024;
     let Some([start, end]) = part.info.media.filter(fits) else { return Ok(None) };
-    let block = String::from_utf8(stored.raw(start as u64..end as u64)?).ok();
-    let block = block.filter(|block| json::validate(block).is_ok()).ok_or(StoreError::Damaged)?;
+    let block = stored.raw_text(start as u64..end as u64)?;
+    json::validate(&block).map_err(|_| StoreError::Damaged)?;
     let note = format!("[All of {}. For its base64 as text, give offset 0.]", part.info.name);
     let content = json::join([block, text_block(&json::quote(&note))]);
     Ok(Some(json::object([("content", &*content), ("_meta", r#"{"gateway/page":{}}"#)])))

@@ -1,12 +1,49 @@
-//! stored
+//! `gateway results`: the large results that were stored in place of being sent.
 
-use super::failure::Outcome;
+mod list;
+mod prune;
+mod show;
+
+use super::failure::{Failure, Outcome};
+use crate::results::StoreError;
 
 #[derive(Debug, clap::Subcommand)]
-pub enum Command {}
+pub enum Command {
+    /// List, print or remove stored results
+    #[command(subcommand, after_help = EXAMPLES)]
+    Results(Action),
+}
+
+const EXAMPLES: &str = "\
+Examples:
+  gateway results list
+  gateway results show ID > export.csv
+  gateway results prune --all";
+
+#[derive(Debug, clap::Subcommand)]
+pub enum Action {
+    List(list::Args),
+    Show(show::Args),
+    Prune(prune::Args),
+}
 
 impl Command {
     pub fn run(self) -> Outcome {
-        match self {}
+        match self {
+            Self::Results(Action::List(args)) => list::run(args),
+            Self::Results(Action::Show(args)) => show::run(args),
+            Self::Results(Action::Prune(args)) => prune::run(args),
+        }
+    }
+}
+
+impl From<StoreError> for Failure {
+    fn from(error: StoreError) -> Self {
+        match error {
+            StoreError::Unknown => Self::failed(error)
+                .hint("`gateway results list` shows the ids; give --config if it sets state_dir"),
+            StoreError::Io(_) | StoreError::NoSuchPart(_) => Self::unusable(error),
+            _ => Self::failed(error),
+        }
     }
 }

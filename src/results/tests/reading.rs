@@ -47,7 +47,7 @@ proptest! {
         prop_assert!(pages.concat() == whole);
 
         let stored = bench.store.open(&id).unwrap();
-        prop_assert!(stored.raw(0..stored.header.result_bytes).unwrap() == raw.as_bytes());
+        prop_assert!(stored.raw_text(0..stored.header.result_bytes).unwrap() == raw);
         let lines: Vec<&str> = whole.split_inclusive('\n').collect();
         prop_assert_eq!(stored.header.parts[0].lines, lines.len() as u64);
         let line = size * 31 % lines.len().max(1);
