@@ -1,5 +1,6 @@
 //! The gateway's own tools, and the door through which every `tools/call` comes.
 
+mod search;
 mod spend_status;
 
 use std::sync::Arc;
@@ -12,15 +13,17 @@ use crate::catalog::own;
 use crate::config::CatalogMode;
 use crate::downstream::{Caller, ListKind};
 use crate::ledger::{CallRecord, Outcome, Usage, new_call_id};
-use crate::policy::arguments_digest;
-use crate::results::{READ_RESULT_TOOL, estimate_tokens};
-use crate::wire::Message;
+use crate::policy::{Refusal, arguments_digest};
+use crate::results::{READ_RESULT_TOOL, result_tokens};
+use crate::wire::{Message, RpcError};
 
 /// The raw definitions of all the tools that the host is offered: the servers', then our own.
 pub fn offered_tools(calls: &Calls) -> Vec<ByteString> {
-    let is_search = calls.services.config.catalog.mode == CatalogMode::Search;
+    let is_search = is_search(calls);
     let mut tools = if is_search { Vec::new() } else { calls.catalog.items(ListKind::Tools) };
     let ours = [
+        (is_search, search::FIND_TOOLS),
+        (is_search, search::CALL_TOOL),
         (calls.catalog.pages_results(), READ_RESULT_TOOL),
         (spend_status::applies(calls), spend_status::DEFINITION),
     ];
@@ -34,32 +37,72 @@ pub fn offered_tools(calls: &Calls) -> Vec<ByteString> {
 
 /// Answers a `tools/call` request, for one of our tools or a server's.
 pub async fn call(calls: &Arc<Calls>, request: Message, caller: &Caller) -> Ended {
-    let name = request
-        .body()
-        .string("name")
-        .and_then(|name| own::ALL.into_iter().find(|own| *own == name));
-    match name {
-        Some(name @ (own::READ_RESULT | own::SPEND_STATUS)) => {
-            Box::pin(read(calls, name, &request)).await
-        }
-        _ => calls.call(request, caller).await,
+    match own_name(&request) {
+        None => calls.call(request, caller).await,
+        Some(name) => Box::pin(call_own(calls, name, request, caller)).await,
     }
 }
 
-/// The tools that only look. They are free, and audited for the tokens that they add.
-async fn read(calls: &Calls, name: &str, request: &Message) -> Ended {
-    let (began, arguments) = (Instant::now(), request.body().get("arguments"));
-    let answer = match name {
-        own::READ_RESULT => calls.services.store.read(arguments, calls.principal.as_deref()).await,
-        _ => Ok(spend_status::answer(calls).await),
+async fn call_own(calls: &Arc<Calls>, name: &str, request: Message, caller: &Caller) -> Ended {
+    if name != own::CALL_TOOL || !is_search(calls) {
+        return dispatch(calls, Some(name), request, caller).await;
+    }
+    let inner = match search::inner_call(&request) {
+        Ok(inner) => inner,
+        Err(refusal) => return audited(calls, name, &request, Instant::now(), Err(refusal)),
     };
+    let ended = dispatch(calls, own_name(&inner), inner.clone(), caller).await;
+    if ended.was_sent || ended.reply.error_code() != Some(RpcError::INVALID_PARAMS) {
+        return ended;
+    }
+    audited(calls, name, &request, Instant::now(), Err(search::unknown_tool(&inner)))
+}
+
+async fn dispatch(
+    calls: &Arc<Calls>,
+    own_name: Option<&str>,
+    request: Message,
+    caller: &Caller,
+) -> Ended {
+    let (began, arguments) = (Instant::now(), request.body().get("arguments"));
+    let principal = calls.principal.as_deref();
+    let (name, answer) = match own_name {
+        Some(name @ own::READ_RESULT) => {
+            (name, calls.services.store.read(arguments, principal).await)
+        }
+        Some(name @ own::SPEND_STATUS) => (name, Ok(spend_status::answer(calls).await)),
+        Some(name @ own::FIND_TOOLS) if is_search(calls) => {
+            (name, search::find(calls, arguments).await)
+        }
+        _ => return calls.call(request, caller).await,
+    };
+    audited(calls, name, &request, began, answer)
+}
+
+fn own_name(request: &Message) -> Option<&'static str> {
+    let name = request.body().string("name")?;
+    own::ALL.into_iter().find(|own| *own == name)
+}
+
+fn is_search(calls: &Calls) -> bool {
+    calls.services.config.catalog.mode == CatalogMode::Search
+}
+
+/// Our own answers are free, and audited for the tokens that they add.
+fn audited(
+    calls: &Calls,
+    name: &str,
+    request: &Message,
+    began: Instant,
+    answer: Result<String, Refusal>,
+) -> Ended {
     let record = CallRecord {
         id: new_call_id(),
         server: "gateway".to_owned(),
         tool: name.to_owned(),
         label: calls.services.label.clone(),
         principal: calls.principal.clone(),
-        arguments_digest: arguments_digest(arguments),
+        arguments_digest: arguments_digest(request.body().get("arguments")),
         traceparent: None,
     };
     let (outcome, ended) = match answer {
@@ -70,7 +113,7 @@ async fn read(calls: &Calls, name: &str, request: &Message) -> Ended {
     let usage = Usage {
         duration: began.elapsed(),
         result_bytes: result.len() as u64,
-        tokens: estimate_tokens(result),
+        tokens: result_tokens(result),
         ..Usage::default()
     };
     calls.services.ledger.audit(record, outcome, usage);

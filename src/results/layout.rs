@@ -6,10 +6,10 @@ use std::ops::Range;
 use smallvec::SmallVec;
 
 use super::file::PartInfo;
-use super::scan::{skip_space, string_end, value_end};
 use super::segment::{self, Segment, Segments, index_string, index_verbatim, total_bytes};
 use super::tokens::estimate_segments;
 use crate::wire::json;
+use crate::wire::scan::{skip_space, string_end, value_end};
 
 pub const TEXT: &str = "text";
 pub const STRUCTURED: &str = "structured";

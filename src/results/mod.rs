@@ -16,8 +16,6 @@ mod read;
 mod reference;
 mod replacement;
 mod request;
-#[path = "../wire/scan.rs"]
-mod scan;
 mod schema;
 mod segment;
 mod store;
@@ -29,5 +27,5 @@ pub use file::{Origin, Stored};
 pub use folder::StoreError;
 pub use request::READ_RESULT_TOOL;
 pub use schema::widen_output_schema;
-pub use store::{Delivery, Store};
+pub use store::{Delivery, Store, result_tokens};
 pub use tokens::estimate_tokens;

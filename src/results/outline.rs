@@ -5,10 +5,10 @@
 use std::ops::Range;
 
 use super::page::wire_bytes;
-use super::scan::value_end;
 use super::segment::decode;
 use crate::os::terminal::one_line;
 use crate::wire::json::{self, unescape};
+use crate::wire::scan::value_end;
 
 const MAX_DEPTH: usize = 8;
 /// Bounds on the lines kept for one object, and for one depth.

@@ -2,9 +2,9 @@
 
 use super::file::Stored;
 use super::folder::StoreError;
-use super::scan::{skip_space, string_end};
 use crate::policy::{Refusal, RefusalCode};
 use crate::wire::json;
+use crate::wire::scan::{skip_space, string_end};
 
 pub const PREFIX: &str = "gateway-result:";
 

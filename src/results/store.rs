@@ -57,7 +57,7 @@ impl Store {
         origin: impl FnOnce() -> Origin + Send,
     ) -> Delivery {
         if result.len() as u64 <= above.unwrap_or(SMALL).min(SMALL) {
-            return Delivery { tokens: tokens_of(&result), ..Delivery::default() };
+            return Delivery { tokens: result_tokens(&result), ..Delivery::default() };
         }
         let origin = origin();
         let delivery = self.off_thread(move |store| store.deliver(&result, above, origin)).await;
@@ -151,7 +151,7 @@ impl Store {
             return unchanged;
         }
         let replacement = plan.apply(&layout, &parts, id.as_ref());
-        let tokens = tokens_of(&replacement);
+        let tokens = result_tokens(&replacement);
         Delivery {
             replacement: Some(replacement),
             id: id.map(|id| id.to_string()),
@@ -190,7 +190,8 @@ impl Store {
     }
 }
 
-fn tokens_of(result: &str) -> u64 {
+/// What a raw tool result puts into the context.
+pub fn result_tokens(result: &str) -> u64 {
     Layout::of(result).map_or_else(|| estimate_tokens(result), |layout| layout.tokens())
 }
 

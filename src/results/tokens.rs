@@ -94,22 +94,24 @@ fn kind_of(byte: u8) -> Kind {
     }
 }
 
-/// In hundredths of a token.
+/// In hundredths of a token, fitted by least squares to the `o200k_base` tokenizer.
 fn cost(before: Kind, kind: Kind) -> u64 {
     use Kind::*;
     match (before, kind) {
-        (Lower | Upper, Lower) => 4,
-        (Upper, Upper) => 30,
-        (_, Lower | Upper) => 90,
-        (Digit, Digit) => 25,
-        (Space, Digit) => 200,
-        (_, Digit) => 100,
-        (Sign, Sign) => 15,
-        (_, Sign) => 70,
-        (_, Break) => 60,
+        (Lower | Upper, Lower) => 10,
+        (Upper, Upper) => 23,
+        (Lower, Upper) => 109,
+        (Digit, Lower | Upper) => 98,
+        (Sign, Lower | Upper) => 27,
+        (_, Lower | Upper) => 66,
+        (Digit, Digit) => 23,
+        (Space, Digit) => 202,
+        (_, Digit) => 107,
+        (Sign, Sign) => 28,
+        (_, Sign | Break) => 85,
         (_, Space | Inside) => 0,
-        (_, Two) => 30,
-        (_, Three) => 75,
+        (_, Two) => 32,
+        (_, Three) => 69,
         (_, Four) => 200,
     }
 }

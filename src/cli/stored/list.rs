@@ -52,7 +52,8 @@ pub fn run(args: Args) -> Outcome {
         output::line("No results are stored.");
     } else {
         let zone = TimeZone::system();
-        let local = |at: Timestamp| at.to_zoned(zone.clone()).strftime("%F %R").to_string();
+        let local =
+            |at: Timestamp| at.to_zoned_datetime(zone.clone()).strftime("%F %R").to_string();
         let cells = |row: Row| {
             let tool = format!("{}/{}", row.origin.server, row.origin.tool);
             let (size, lines) = (HumanBytes(row.result_bytes).to_string(), row.lines.to_string());
