@@ -40,6 +40,8 @@ pub struct Fixture {
     pub(super) templates: Vec<Item>,
     #[serde(default)]
     pub(super) methods: BTreeMap<String, Script>,
+    #[serde(default)]
+    pub(super) http: Http,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -91,6 +93,26 @@ pub struct Item {
 pub enum TaskSupport {
     Optional,
     Required,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Http {
+    pub transport: Transport,
+    pub token: Option<String>,
+    pub redirect: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Transport {
+    /// Streamable HTTP, answering with event streams.
+    #[default]
+    Stream,
+    /// Streamable HTTP, answering with JSON bodies.
+    Json,
+    /// The older HTTP+SSE.
+    Sse,
 }
 
 /// How the pages of a list name the next one.

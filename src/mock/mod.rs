@@ -5,6 +5,7 @@
 mod answer;
 mod exchange;
 mod fixture;
+pub mod http;
 mod journal;
 mod listing;
 mod placeholders;

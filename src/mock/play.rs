@@ -130,6 +130,7 @@ async fn perform(exchange: &mut Exchange, step: &Step) -> ControlFlow<Reply> {
         }
         Step::Stop(Activity::Reading) => server.stopped_reading.store(true, Ordering::Relaxed),
         Step::Stop(Activity::Replying) => return ControlFlow::Break(Reply::Silence),
+        Step::Stop(Activity::Session) => exchange.session.state.lock().has_expired = true,
         Step::Exit(code) => {
             exchange.emit(Output::Exit(*code)).await;
             std::future::pending().await

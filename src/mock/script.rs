@@ -75,6 +75,8 @@ pub enum Activity {
     Reading,
     /// Ends this request with no reply. Over HTTP that breaks off its stream.
     Replying,
+    /// Forgets the HTTP session.
+    Session,
 }
 
 #[derive(Debug, Deserialize)]

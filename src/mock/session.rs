@@ -35,6 +35,7 @@ pub struct State {
     /// The mock's own open requests, by raw id.
     pub questions: HashMap<String, oneshot::Sender<String>>,
     pub questions_asked: u64,
+    pub has_expired: bool,
     in_flight: HashMap<String, CancellationToken>,
 }
 

@@ -3,8 +3,9 @@
 use std::fs;
 use std::path::PathBuf;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
+use super::host::Host;
 use super::message::Message;
 use super::process::eventually;
 use super::sandbox::GATEWAY;
@@ -13,6 +14,20 @@ pub struct Mock {
     pub name: String,
     pub fixture: PathBuf,
     pub(super) journal: PathBuf,
+}
+
+/// A mock that serves HTTP until this is dropped.
+pub struct Listening {
+    pub name: String,
+    pub url: String,
+    pub process: Host,
+}
+
+impl Listening {
+    /// Its table for a config. More keys of the entry may follow it.
+    pub fn entry(&self) -> String {
+        format!("[mcp_servers.{}]\nurl = {}\n", json!(self.name), json!(self.url))
+    }
 }
 
 impl Mock {
@@ -57,6 +72,13 @@ impl Mock {
         eventually(&format!("{count} of {method} at {}", self.name), || {
             Some(self.received(method)).filter(|received| received.len() >= count)
         })
+    }
+
+    /// The `method`, `path` and lower-case `headers` of each HTTP request.
+    pub fn http_requests(&self) -> Vec<Value> {
+        let journal = self.journal();
+        let requests = journal.lines().filter_map(|line| line.strip_prefix("# http "));
+        requests.map(|request| serde_json::from_str(request).unwrap()).collect()
     }
 
     /// The id of each process that has started from this fixture.

@@ -8,6 +8,6 @@ mod sandbox;
 
 pub use host::{Host, LEGACY, MODERN};
 pub use message::Message;
-pub use mock::Mock;
+pub use mock::{Listening, Mock};
 pub use process::{Finished, PATIENCE, eventually, is_running, signal};
 pub use sandbox::{GATEWAY, Sandbox};

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::host::Host;
-use super::mock::Mock;
+use super::mock::{Listening, Mock};
 use super::process::Finished;
 
 pub const GATEWAY: &str = env!("CARGO_BIN_EXE_gateway");
@@ -69,6 +69,13 @@ impl Sandbox {
         let text = format!("journal = {}\n{fixture}", json!(journal));
         let fixture = self.write(&format!("{name}.mock.toml"), text);
         Mock { name: name.to_owned(), fixture, journal: self.path(&journal) }
+    }
+
+    /// Serves a mock over HTTP, on a free loopback port.
+    #[track_caller]
+    pub fn listen(&self, mock: &Mock) -> Listening {
+        let mut process = self.host(&["mock", mock.command()[2], "--listen", "127.0.0.1:0"]);
+        Listening { name: mock.name.clone(), url: process.receive().raw, process }
     }
 
     /// Any program, set up to run in the sandbox.

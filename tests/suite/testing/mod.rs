@@ -1,3 +1,4 @@
 //! The mock server, the demo, scenarios and the examples in the docs.
 
 mod mock;
+mod mock_http;
