@@ -79,7 +79,7 @@ pub fn looks_secret(name: &str) -> bool {
 pub fn in_named<'a>(named: impl Iterator<Item = (&'a str, &'a str)>) -> Vec<String> {
     let mut secrets = Vec::new();
     for (name, value) in named {
-        if looks_secret(name) {
+        if looks_secret(name) || has_token_shape(value) {
             secrets.push(value.to_owned());
             let scheme = |scheme| value.strip_prefix(scheme).map(str::to_owned);
             secrets.extend(["Bearer ", "Basic ", "token "].into_iter().find_map(scheme));
@@ -97,17 +97,75 @@ pub fn in_named<'a>(named: impl Iterator<Item = (&'a str, &'a str)>) -> Vec<Stri
     secrets
 }
 
-/// The secrets in `--token X`, `--token=X`, `Authorization: X` and addresses.
+/// The secrets in `--token X`, `--token=X`, `Authorization: X` and addresses, also where one
+/// argument is a whole script or JSON document.
 pub fn in_arguments(arguments: &[String]) -> Vec<String> {
+    let mut secrets = in_words(arguments.iter().map(String::as_str));
+    for argument in arguments.iter().filter(|argument| argument.contains([' ', '"', '\''])) {
+        let words = argument.split([' ', '\t', '\n', '"', '\'', '\\', ',', ';']);
+        let words = words.filter(|word| !matches!(*word, "" | "Bearer" | "Basic"));
+        // What starts with `$` here is the script's own reference, not a value.
+        secrets.extend(in_words(words).into_iter().filter(|word| !word.starts_with('$')));
+    }
+    secrets
+}
+
+fn in_words<'a>(words: impl Iterator<Item = &'a str>) -> Vec<String> {
     let mut named = Vec::new();
-    let mut flag = "";
-    for argument in arguments {
-        named.push((if argument.starts_with('-') { "" } else { flag }, argument.as_str()));
-        let joined = argument.split_once(['=', ':']).filter(|(name, _)| !name.contains(' '));
-        named.extend(joined.map(|(name, value)| (name, value.trim())));
-        flag = if argument.starts_with('-') && joined.is_none() { argument } else { "" };
+    let (mut previous, mut name) = ("", "");
+    for word in words {
+        named.push((if word.starts_with('-') { "" } else { name }, word));
+        // `KEY=value command…` is a script, of which only the first word may be hidden.
+        let is_pair = |(key, value): &(&str, &str)| {
+            let is_script =
+                value.contains(' ') && !key.starts_with('-') && word[key.len()..].starts_with('=');
+            !is_script && !key.contains([' ', '"', '\''])
+        };
+        name = match word.split_once(['=', ':']).filter(is_pair) {
+            Some(("", "")) => previous,
+            Some((key, "")) => key,
+            Some((key, value)) => {
+                named.push((if key.is_empty() { previous } else { key }, value.trim()));
+                ""
+            }
+            None if word.starts_with('-') => word,
+            None => "",
+        };
+        previous = word;
     }
     in_named(named.into_iter())
+}
+
+/// Whether the value starts as some well-known service's tokens do.
+fn has_token_shape(value: &str) -> bool {
+    const PREFIXES: [&str; 22] = [
+        "sk-",
+        "sk_live_",
+        "sk_test_",
+        "rk_live_",
+        "ghp_",
+        "gho_",
+        "ghs_",
+        "ghu_",
+        "github_pat_",
+        "glpat-",
+        "xoxb-",
+        "xoxp-",
+        "xapp-",
+        "AKIA",
+        "AIza",
+        "hf_",
+        "ntn_",
+        "napi_",
+        "pplx-",
+        "sbp_",
+        "tvly-",
+        "eyJ",
+    ];
+    let plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte);
+    value.len() >= 20
+        && PREFIXES.iter().any(|prefix| value.starts_with(prefix))
+        && value.bytes().all(plain)
 }
 
 #[cfg(test)]
@@ -141,6 +199,22 @@ mod tests {
             "--token *** --key=*** plain-3 db://u:***@h.invalid/?key=***&a=1"
         );
         assert_eq!(masked.mask("sixth-6"), "***");
+    }
+
+    #[test]
+    fn secrets_are_found_inside_scripts_and_json_and_by_their_shape() {
+        let token = format!("ghp_{}", "x".repeat(36));
+        for (argument, masked) in [
+            ("run --header 'X-API-Key: first-1' fourth", "run --header 'X-API-Key: ***' fourth"),
+            (
+                r#"{"apiKey":"second-2", "user": "someone"}"#,
+                r#"{"apiKey":"***", "user": "someone"}"#,
+            ),
+            ("DB_PASS=third-3 run --key $THE_KEY", "DB_PASS=*** run --key $THE_KEY"),
+            (&token, "***"),
+        ] {
+            assert_eq!(Secrets::new(in_arguments(&[argument.into()])).mask(argument), masked);
+        }
     }
 
     #[test]

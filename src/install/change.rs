@@ -104,10 +104,7 @@ fn collect_secrets(node: &Node, found: &mut Vec<String>) {
             found.extend(secrets::in_arguments(&words));
             items.iter().for_each(|item| collect_secrets(item, found));
         }
-        Value::String(line) if line.contains(' ') => {
-            let words = line.split([' ', '"', '\'']).filter(|word| !word.is_empty());
-            found.extend(secrets::in_arguments(&words.map(Into::into).collect::<Vec<_>>()));
-        }
+        Value::String(line) => found.extend(secrets::in_arguments(std::slice::from_ref(line))),
         _ => {}
     }
 }

@@ -34,6 +34,9 @@ pub fn import(file: &HostFile) -> Result<Imported, InstallError> {
             continue;
         }
         writer.server(&entry);
+        if let Some(key) = entry.host_only_key() {
+            notes.push(format!("`{name}` loses its `{key}`, which only the host can apply"));
+        }
         if let Some(GatewayCall::Wrap { options, label }) = call {
             for path in &options.policy {
                 let path =

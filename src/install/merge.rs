@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use serde_json::{Map, Value, json};
 use toml_edit::{DocumentMut, Item, TableLike};
 
-use super::backups::{Installed, short_digest};
+use super::backups::short_digest;
 use super::edit::{Edits, toml_string};
 use super::writer::Writer;
 use super::{
@@ -16,7 +16,7 @@ use crate::config::tree::Node;
 use crate::config::{Document, Format, Source, hosts};
 
 /// The hosts' `name_room` counts on this name.
-const ENTRY: &str = "gateway";
+pub const ENTRY: &str = "gateway";
 
 /// The host's new text. The new config and the report on each moved entry go into `plan`.
 pub fn merge(
@@ -36,6 +36,7 @@ pub fn merge(
     // An entry that was wrapped by hand has a policy of its own, and stays as it is.
     let can_move = |entry: &&Declared| {
         obstacle(entry, &document, &file.environment, &options.state_dir).is_none()
+            && entry.host_only_key().is_none()
             && (entry.gateway_call().is_none()
                 || wrapping::installed_name(entry).as_ref() == Some(&entry.settings.name))
             && in_group().filter(|other| other.settings.name == entry.settings.name).count() == 1
@@ -224,61 +225,12 @@ fn spaced(value: &Value) -> String {
     }
 }
 
-/// Puts the entries that `install` moved back into `text`, which has been edited since.
-pub fn unmerge(file: &HostFile, text: &str, install: &Installed) -> Result<String, InstallError> {
-    let (before, after, now) =
-        (file.parse(&install.before)?, file.parse(&install.after)?, file.reparse(text)?);
-    let has = |document: &Document, group: &[&str], name: &str| {
-        table_at(document, group).is_some_and(|table| table.get(name).is_some())
-    };
-    let mut gone = file.entries(&before);
-    gone.retain(|entry| !has(&after, &entry.group, &entry.settings.name));
-    let Some(group) = gone.first().map(|entry| entry.group.clone()) else {
-        return Ok(text.to_owned());
-    };
-    gone.retain(|entry| !has(&now, &group, &entry.settings.name));
-    let Some((table, run)) =
-        table_at(&now, &group).and_then(|table| Some((table, table.member(ENTRY)?)))
-    else {
-        return Ok(text.to_owned());
-    };
-    let run_stays = has(&before, &group, ENTRY);
-    if now.format == Format::Toml {
-        let mut original = parse_toml(file, &install.before)?;
-        return edit_toml(file, text, &group, |servers| {
-            if !run_stays {
-                servers.remove(ENTRY);
-            }
-            for entry in &gone {
-                let name = &entry.settings.name;
-                if let Some(item) =
-                    toml_table(&mut original, &group).and_then(|old| old.remove(name))
-                {
-                    servers.insert(name, item);
-                }
-            }
-        });
-    }
-    let mut edits = Edits::of(&now);
-    let span = run.key_span.start..run.node.span.end;
-    let raw =
-        |entry: &Declared| &install.before[entry.member.key_span.start..entry.member.node.span.end];
-    let members: Vec<&str> =
-        run_stays.then(|| &text[span.clone()]).into_iter().chain(gone.iter().map(raw)).collect();
-    if members.is_empty() {
-        edits.remove_member(table, run);
-    } else {
-        edits.replace(span.clone(), members.join(&edits.separator(span.start)));
-    }
-    Ok(edits.finish())
-}
-
-fn table_at<'a>(document: &'a Document, keys: &[&str]) -> Option<&'a Node> {
+pub fn table_at<'a>(document: &'a Document, keys: &[&str]) -> Option<&'a Node> {
     keys.iter().try_fold(&document.root, |table, key| table.get(key))
 }
 
 /// A TOML table may be spread over many headings, which spans alone cannot follow.
-fn edit_toml(
+pub fn edit_toml(
     file: &HostFile,
     text: &str,
     group: &[&str],
@@ -297,11 +249,14 @@ fn edit_toml(
     })
 }
 
-fn parse_toml(file: &HostFile, text: &str) -> Result<DocumentMut, InstallError> {
+pub fn parse_toml(file: &HostFile, text: &str) -> Result<DocumentMut, InstallError> {
     text.parse().map_err(|error: toml_edit::TomlError| file.unsafe_to_edit(error.message()))
 }
 
-fn toml_table<'a>(document: &'a mut DocumentMut, keys: &[&str]) -> Option<&'a mut dyn TableLike> {
+pub fn toml_table<'a>(
+    document: &'a mut DocumentMut,
+    keys: &[&str],
+) -> Option<&'a mut dyn TableLike> {
     let root: &mut dyn TableLike = document.as_table_mut();
     keys.iter().try_fold(root, |table, key| table.get_mut(key)?.as_table_like_mut())
 }

@@ -3,8 +3,10 @@
 
 use super::backups::Installed;
 use super::edit::Edits;
-use super::{Action, Backups, EntryReport, HostFile, InstallError, Plan, merge, wrapping};
+use super::merge::{ENTRY, edit_toml, parse_toml, table_at, toml_table};
+use super::{Action, Backups, EntryReport, HostFile, InstallError, Plan, wrapping};
 use crate::config::entries::{Declared, GatewayCall};
+use crate::config::{Document, Format};
 
 pub fn uninstall(file: &HostFile, backups: &Backups) -> Result<Plan, InstallError> {
     let installs = backups.installs();
@@ -13,7 +15,7 @@ pub fn uninstall(file: &HostFile, backups: &Backups) -> Result<Plan, InstallErro
         text = if text == install.after {
             install.before.clone()
         } else {
-            unwrap_all(file, &merge::unmerge(file, &text, install)?, Some(install))?
+            unwrap_all(file, &unmerge(file, &text, install)?, Some(install))?
         };
     }
     if installs.is_empty() {
@@ -34,6 +36,55 @@ pub fn uninstall(file: &HostFile, backups: &Backups) -> Result<Plan, InstallErro
         }
     }
     Ok(Plan { entries, host_file: file.change(text)?, ..Plan::default() })
+}
+
+/// Puts the entries that `install` moved back into `text`, which has been edited since.
+fn unmerge(file: &HostFile, text: &str, install: &Installed) -> Result<String, InstallError> {
+    let (before, after, now) =
+        (file.parse(&install.before)?, file.parse(&install.after)?, file.reparse(text)?);
+    let has = |document: &Document, group: &[&str], name: &str| {
+        table_at(document, group).is_some_and(|table| table.get(name).is_some())
+    };
+    let mut gone = file.entries(&before);
+    gone.retain(|entry| !has(&after, &entry.group, &entry.settings.name));
+    let Some(group) = gone.first().map(|entry| entry.group.clone()) else {
+        return Ok(text.to_owned());
+    };
+    gone.retain(|entry| !has(&now, &group, &entry.settings.name));
+    let Some((table, run)) =
+        table_at(&now, &group).and_then(|table| Some((table, table.member(ENTRY)?)))
+    else {
+        return Ok(text.to_owned());
+    };
+    let run_stays = has(&before, &group, ENTRY);
+    if now.format == Format::Toml {
+        let mut original = parse_toml(file, &install.before)?;
+        return edit_toml(file, text, &group, |servers| {
+            if !run_stays {
+                servers.remove(ENTRY);
+            }
+            for entry in &gone {
+                let name = &entry.settings.name;
+                if let Some(item) =
+                    toml_table(&mut original, &group).and_then(|old| old.remove(name))
+                {
+                    servers.insert(name, item);
+                }
+            }
+        });
+    }
+    let mut edits = Edits::of(&now);
+    let span = run.key_span.start..run.node.span.end;
+    let raw =
+        |entry: &Declared| &install.before[entry.member.key_span.start..entry.member.node.span.end];
+    let members: Vec<&str> =
+        run_stays.then(|| &text[span.clone()]).into_iter().chain(gone.iter().map(raw)).collect();
+    if members.is_empty() {
+        edits.remove_member(table, run);
+    } else {
+        edits.replace(span.clone(), members.join(&edits.separator(span.start)));
+    }
+    Ok(edits.finish())
 }
 
 fn unwrap_all(

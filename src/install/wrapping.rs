@@ -32,7 +32,7 @@ pub fn wrap_all(
                     (Action::Wrapped, Some("the gateway has moved, so its path is updated".into()))
                 }
                 (Some((action, why)), _) => (action, Some(why)),
-                (None, None) => (Action::Unchanged, Some("it is remote; --merge covers it".into())),
+                (None, None) => (Action::Unchanged, Some(why_remote_stays(&entry))),
                 (None, _) if entry.gateway_call().is_some() => {
                     (Action::Unchanged, Some("it is wrapped already".into()))
                 }
@@ -57,6 +57,14 @@ pub fn wrap_all(
         return Err(file.unsafe_to_edit("a wrapped command would not be read back the same"));
     }
     Ok(edited)
+}
+
+fn why_remote_stays(entry: &Declared) -> String {
+    match (entry.host_only_key(), &entry.project) {
+        (Some(key), _) => format!("it is remote, and only the host can apply its `{key}`"),
+        (None, Some(_)) => "it is remote, and belongs to one project".into(),
+        (None, None) => "it is remote; --merge covers it".into(),
+    }
 }
 
 /// The words between the gateway's path and the command, in groups that share a line.

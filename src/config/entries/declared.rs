@@ -102,6 +102,10 @@ impl<'a> Declared<'a> {
         gateway_call(&self.words())
     }
 
+    pub fn host_only_key(&self) -> Option<&'a str> {
+        keys::host_only(&self.member.node)
+    }
+
     /// The list of the only tools that the host will offer.
     pub fn allow_list(&self) -> Option<&'a Node> {
         let lists = keys::ALLOW_LISTS.iter().chain(&["tools"]);

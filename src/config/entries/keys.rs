@@ -58,13 +58,10 @@ const IGNORED: &[&str] = &[
     "alwaysLoad",
     "autoApprove",
     "autoStart",
-    "authProviderType",
     "comment",
-    "default_tools_approval_mode",
     "description",
     "dev",
     "gallery",
-    "headersHelper",
     "icon",
     "iconPath",
     "id",
@@ -74,8 +71,6 @@ const IGNORED: &[&str] = &[
     "oauth_resource",
     "remote",
     "required",
-    "sandbox",
-    "sandboxEnabled",
     "settings",
     "source",
     "supports_parallel_tool_calls",
@@ -86,6 +81,24 @@ const IGNORED: &[&str] = &[
     "version",
     "watchPaths",
 ];
+
+/// With these the host confines, authenticates or guards a server in a way that the gateway cannot.
+const HOST_ONLY: &[&str] = &[
+    "authProviderType",
+    "default_tools_approval_mode",
+    "headersHelper",
+    "sandbox",
+    "sandboxEnabled",
+];
+
+/// A key whose effect would be lost if the entry left its host's file.
+pub fn host_only(entry: &Node) -> Option<&str> {
+    let needs_host = |member: &&Member| match member.key.as_str() {
+        "tools" => member.node.table().is_ok(),
+        key => HOST_ONLY.contains(&key) && member.node.boolean() != Ok(false),
+    };
+    entry.members().iter().find(needs_host).map(|member| member.key.as_str())
+}
 
 /// In an entry these would look like a cap and do nothing.
 const OF_RULES: &[&str] = &[
@@ -114,7 +127,11 @@ pub fn check(entry: &Node, own: &mut Vec<Finding>, file: &mut Vec<Finding>) {
             }
             Finding::error("duplicate-key", format!("`{key}` is given twice in a server entry"))
                 .hint("programs disagree on which one counts; keep one")
-        } else if IGNORED.contains(&key) || root_keys::is_comment(key) || misplaced(member, file) {
+        } else if IGNORED.contains(&key)
+            || HOST_ONLY.contains(&key)
+            || root_keys::is_comment(key)
+            || misplaced(member, file)
+        {
             continue;
         } else if let Some(meant) = near_miss(key, &read) {
             let meant = if key == "cmd" { "command" } else { meant };

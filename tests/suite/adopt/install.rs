@@ -6,7 +6,7 @@ use super::*;
 use crate::support::GATEWAY;
 
 #[test]
-fn one_command_puts_a_working_daily_cap_in_front_of_a_server() {
+fn one_command_puts_a_working_cap_in_front_of_a_server() {
     let sandbox = Sandbox::new();
     let mock = with_mock(&sandbox);
     sandbox

@@ -48,6 +48,19 @@ fn the_host_goes_on_supplying_variables_and_a_later_merge_adds_to_the_first() {
 }
 
 #[test]
+fn an_entry_that_the_host_confines_or_authenticates_is_not_moved() {
+    let sandbox = Sandbox::new();
+    let file = json!({"servers": {
+        "boxed": {"command": "tool", "sandboxEnabled": true},
+        "signed": {"url": "https://a.invalid", "headersHelper": "sign"},
+        "plain": {"command": "tool", "sandboxEnabled": false},
+    }});
+    sandbox.write("m.json", file.to_string());
+    let finished = sandbox.run(&["install", "m.json", "--merge", "--yes", "--json"]).exits(0);
+    assert_eq!(actions(&finished), ["plain: merged", "boxed: wrapped", "signed: unchanged"]);
+}
+
+#[test]
 fn another_entry_named_gateway_is_never_overwritten() {
     let sandbox = Sandbox::new();
     let text = r#"{"mcpServers": {"gateway": {"command": "docker"}}}"#;
