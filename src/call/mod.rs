@@ -14,11 +14,11 @@ use std::sync::Arc;
 
 pub use ended::Ended;
 pub use operation::ledger_unavailable;
-pub use services::Services;
+pub use services::{Observer, Services};
 
 use crate::catalog::{Audience, Catalog, Miss, Tool};
 use crate::downstream::{Caller, Grace, Lease};
-use crate::ledger::{CallRecord, Outcome, Usage, new_call_id};
+use crate::ledger::{CallRecord, Outcome, Settlement, Usage, new_call_id};
 use crate::policy::{
     Admission, Amount, Proposal, Refusal, RefusalCode, Standing, arguments_digest, excerpt,
 };
@@ -192,9 +192,21 @@ impl Calls {
         let Stopped { record, ended } = *stopped;
         if let (Some(record), Some(refusal)) = (record, &ended.refusal) {
             tracing::info!(call = record.id, "refused: {}", refusal.code);
-            self.services.ledger.audit(record, Outcome::Refused(refusal.code), Usage::default());
+            let settlement = Settlement {
+                outcome: Outcome::Refused(refusal.code),
+                charge: Amount::ZERO,
+                usage: Usage::default(),
+            };
+            self.observe(&record.server, &record.tool, &settlement);
+            self.services.ledger.audit(record, settlement.outcome, settlement.usage);
         }
         ended
+    }
+
+    fn observe(&self, server: &str, tool: &str, settlement: &Settlement) {
+        if let Some(observer) = self.services.observer.get() {
+            observer.ended(server, tool, self.principal.as_deref(), settlement);
+        }
     }
 
     /// Records what each server's tool definitions put into the context.

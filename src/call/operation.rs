@@ -104,6 +104,7 @@ impl Operation {
 
     async fn settle(self, calls: &Calls, mut settlement: Settlement, ended: Ended) -> Ended {
         settlement.usage.duration = self.began.elapsed();
+        calls.observe(self.tool.server.name(), &self.tool.name, &settlement);
         let charged = settlement.charge;
         let standings = match self.hold {
             Hold::Reserved(reservation) => reservation.settle(settlement).await,

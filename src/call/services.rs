@@ -1,12 +1,12 @@
 //! What all the hosts of one process share: the config, the policy in force, the ledger and the store.
 
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
 use tokio::sync::{Semaphore, watch};
 
 use crate::config::{Config, PolicyWatch};
-use crate::ledger::Ledger;
+use crate::ledger::{Ledger, Settlement};
 use crate::os::terminal::one_line;
 use crate::policy::Policy;
 use crate::results::Store;
@@ -18,8 +18,14 @@ pub struct Services {
     pub store: Store,
     /// The label that every call carries, whatever the caller says.
     pub label: Option<String>,
+    pub observer: OnceLock<Arc<dyn Observer>>,
     /// Bounds how many abandoned calls are still watched for a late reply.
     pub(super) late_replies: Arc<Semaphore>,
+}
+
+/// Hears of every call that ends, refused ones too.
+pub trait Observer: Send + Sync {
+    fn ended(&self, server: &str, tool: &str, principal: Option<&str>, settlement: &Settlement);
 }
 
 impl Services {
@@ -29,6 +35,7 @@ impl Services {
             ledger: Ledger::open(&config.ledger, &config.state_dir),
             store: Store::new(&config.state_dir, &config.results),
             label,
+            observer: OnceLock::new(),
             late_replies: Arc::new(Semaphore::new(
                 config.limits.calls_in_flight.min(Semaphore::MAX_PERMITS),
             )),

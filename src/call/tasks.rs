@@ -36,6 +36,12 @@ enum Stage {
     Ended(Ended),
 }
 
+impl Task {
+    fn is_open(&self) -> bool {
+        self.stage.try_lock().map_or(true, |stage| matches!(*stage, Stage::Running { .. }))
+    }
+}
+
 const LONGEST_LIFE: Duration = Duration::from_hours(24);
 const REFUSAL_LIFE: Duration = Duration::from_mins(10);
 
@@ -101,9 +107,7 @@ impl Calls {
         });
         let mut tasks = self.tasks.0.lock();
         if tasks.len() >= self.services.config.limits.calls_in_flight {
-            tasks.retain(|_, (task, _)| {
-                task.stage.try_lock().map_or(true, |stage| matches!(*stage, Stage::Running { .. }))
-            });
+            tasks.retain(|_, (task, _)| task.is_open());
         }
         tasks.insert(id, (task, AbortOnDropHandle::new(expiry)));
     }
@@ -294,6 +298,10 @@ impl Calls {
             }
         }
         Ended::result(&json::object([("tasks", json::join(tasks))]))
+    }
+
+    pub fn has_open_tasks(&self) -> bool {
+        self.tasks.0.lock().values().any(|(task, _)| task.is_open())
     }
 
     fn task(&self, published: &str) -> Option<Arc<Task>> {

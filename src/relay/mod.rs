@@ -106,7 +106,13 @@ impl Session {
         self.running.get().map(|running| &running.calls)
     }
 
-    fn start_servers(self: &Arc<Self>, profile: &Arc<Profile>) -> Arc<Calls> {
+    /// Whether a request or a task is still open.
+    pub fn is_busy(&self) -> bool {
+        !self.requests.is_empty() || self.calls().is_some_and(|calls| calls.has_open_tasks())
+    }
+
+    /// The first caller's profile is the one that the servers are told of.
+    pub fn start_servers(self: &Arc<Self>, profile: &Arc<Profile>) -> Arc<Calls> {
         let running = self.running.get_or_init(|| {
             let link = Arc::new(session_link::SessionLink(Arc::downgrade(self)));
             let audience =

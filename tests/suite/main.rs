@@ -9,6 +9,6 @@ mod ledger;
 mod money;
 mod relay;
 mod remote;
-mod support;
+pub mod support;
 mod testing;
 mod web;

@@ -11,7 +11,7 @@ use serde_json::value::RawValue;
 use super::{LabelArgs, with_servers};
 use crate::call::Calls;
 use crate::catalog::Tool;
-use crate::cli::failure::Outcome;
+use crate::cli::failure::{Failure, Outcome};
 use crate::cli::{block_on, output};
 use crate::config;
 use crate::downstream::{Server, Status};
@@ -63,6 +63,11 @@ struct ServerRow {
 impl Tools {
     pub fn run(self) -> Outcome {
         let services = LabelArgs { label: None }.services(config::load(&self.config)?);
+        if let Some(why) = services.config.policy.error() {
+            return Err(Failure::failed(format_args!(
+                "the policy is invalid, so calls would be refused: {why}"
+            )));
+        }
         block_on(async {
             let listing =
                 with_servers(services, "{}", async |calls, _, _| list(calls).await).await?;
