@@ -1,5 +1,6 @@
 //! The gateway's own tools, and the door through which every `tools/call` comes.
 
+mod batch;
 mod search;
 mod spend_status;
 
@@ -24,7 +25,8 @@ pub fn offered_tools(calls: &Calls) -> Vec<ByteString> {
     let ours = [
         (is_search, search::FIND_TOOLS),
         (is_search, search::CALL_TOOL),
-        (calls.catalog.pages_results(), READ_RESULT_TOOL),
+        (calls.catalog.pages_results() || offers_batch(calls), READ_RESULT_TOOL),
+        (offers_batch(calls), batch::DEFINITION),
         (spend_status::applies(calls), spend_status::DEFINITION),
     ];
     tools.extend(
@@ -74,6 +76,13 @@ async fn dispatch(
         Some(name @ own::FIND_TOOLS) if is_search(calls) => {
             (name, search::find(calls, arguments).await)
         }
+        // Each of its calls has a row of its own, so a batch needs one only when it is refused.
+        Some(name @ own::BATCH) if offers_batch(calls) => {
+            match batch::call(calls, &request, caller).await {
+                Ok(ended) => return ended,
+                Err(refusal) => (name, Err(refusal)),
+            }
+        }
         _ => return calls.call(request, caller).await,
     };
     audited(calls, name, &request, began, answer)
@@ -86,6 +95,10 @@ fn own_name(request: &Message) -> Option<&'static str> {
 
 fn is_search(calls: &Calls) -> bool {
     calls.services.config.catalog.mode == CatalogMode::Search
+}
+
+fn offers_batch(calls: &Calls) -> bool {
+    calls.services.config.catalog.batch
 }
 
 /// Our own answers are free, and audited for the tokens that they add.

@@ -3,7 +3,6 @@
 mod definition;
 mod introduction;
 mod names;
-mod pending_moves;
 mod prompts;
 mod resources;
 mod saved;

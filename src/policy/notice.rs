@@ -19,11 +19,11 @@ pub fn cost_notice(
         standing.budget.unit == Unit::Cost && standing.budget.mode == Mode::Enforce
     });
     if let Some(tightest) =
-        caps.min_by_key(|standing| standing.remaining()).filter(|cap| !is_low(cap))
+        caps.min_by_key(|standing| standing.remaining()).filter(|cap| !cap.is_warning())
     {
         let _ = write!(line, " {} {currency} left in {}.", tightest.remaining(), tightest.title());
     }
-    for low in standings.iter().filter(|standing| is_low(standing)) {
+    for low in standings.iter().filter(|standing| standing.is_warning()) {
         let budget = &low.budget;
         let (left, limit) =
             (budget.unit.phrase(low.remaining(), currency), budget.unit.number(budget.limit));
@@ -47,11 +47,6 @@ pub fn cost_notice(
     let meta =
         json!({ "call_id": call_id, "charged": charged, "currency": currency, "budgets": budgets });
     (line, meta.to_string())
-}
-
-fn is_low(standing: &Standing) -> bool {
-    let threshold = standing.budget.limit.times(standing.budget.warn_at.into());
-    threshold.is_some_and(|threshold| standing.spent.saturating_add(standing.reserved) >= threshold)
 }
 
 #[cfg(test)]

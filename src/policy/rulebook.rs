@@ -89,6 +89,15 @@ impl Policy {
         &self.budgets
     }
 
+    /// Whether any call is priced, counted or restricted.
+    pub fn governs(&self) -> bool {
+        self.denies_unpriced
+            || self.fault.is_some()
+            || !self.budgets.is_empty()
+            || self.files.iter().flatten().any(|rule| rule.describe(self.currency()).is_some())
+            || self.servers.iter().any(|(_, policy)| policy.governs())
+    }
+
     /// Why calls are being refused with `POLICY_INVALID`.
     pub fn error(&self) -> Option<&str> {
         let own = self.fault.as_ref().map(|fault| fault.why.as_str());

@@ -23,6 +23,12 @@ impl Standing {
         self.budget.limit.saturating_sub(self.spent.saturating_add(self.reserved))
     }
 
+    /// Whether the budget's `warn_at` has been reached.
+    pub fn is_warning(&self) -> bool {
+        let threshold = self.budget.limit.times(self.budget.warn_at.into());
+        threshold.is_some_and(|threshold| self.spent.saturating_add(self.reserved) >= threshold)
+    }
+
     /// The counter's name for a sentence: `budget "matters" for label M-1`.
     pub(super) fn title(&self) -> String {
         let name = &self.budget.name;

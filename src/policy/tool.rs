@@ -204,9 +204,8 @@ impl ToolPolicy {
 
     fn check_caps(&self, price: Amount, callers: Option<Amount>) -> Result<(), Refusal> {
         let caps = [("policy", self.rule.restrictions.max_cost), ("caller", callers)];
-        let caps = caps.into_iter().filter_map(|(source, cap)| Some((source, cap?)));
-        let Some((source, cap)) = caps.filter(|(_, cap)| price > *cap).min_by_key(|(_, cap)| *cap)
-        else {
+        let mut caps = caps.into_iter().filter_map(|(source, cap)| Some((source, cap?)));
+        let Some((source, cap)) = caps.find(|(_, cap)| price > *cap) else {
             return Ok(());
         };
         let is_metered = self.rule.pricing.paid().and_then(|price| price.metered.as_ref());

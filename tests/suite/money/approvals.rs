@@ -1,0 +1,139 @@
+//! A person approves a call, in the host or in a terminal.
+
+use serde_json::{Value, json};
+
+use super::shop::{Shop, balance, budget, outcome, rule};
+use crate::support::{Finished, Host, MODERN, Message};
+
+fn shop(limit: &str) -> Shop {
+    let keys = "price = { per_unit = 1, units = '$.n' }\napprove_above = 1";
+    Shop::new(&(budget(limit) + &rule("buy", keys)))
+}
+
+fn asking_host(shop: &Shop) -> Host {
+    shop.host_with(&[], json!({ "elicitation": {} }))
+}
+
+/// Accepts a form with every box in it ticked.
+fn yes(question: &Value) -> Value {
+    let fields = question["requestedSchema"]["properties"].as_object().unwrap();
+    let content: Value = fields.keys().map(|name| (name.clone(), json!(true))).collect();
+    json!({ "action": "accept", "content": content })
+}
+
+#[track_caller]
+fn approval_id(reply: &Message) -> String {
+    assert_eq!(outcome(reply), "APPROVAL_REQUIRED");
+    let id = reply.result()["_meta"]["gateway/refusal"]["approval_id"].as_str().unwrap();
+    assert!(reply.text().contains(&format!("gateway approve {id}")), "{reply:?}");
+    id.to_owned()
+}
+
+#[test]
+fn the_host_shows_the_call_and_its_price_and_a_yes_lets_it_through() {
+    let shop = shop("9");
+    let mut host = asking_host(&shop);
+    assert_eq!(
+        outcome(&host.call("buy", json!({ "n": 1 }))),
+        "1.00",
+        "at the threshold nobody is asked"
+    );
+    let id = host.start_call("buy", json!({ "n": 2, "item": "teapot" }));
+    let question = host.wait_for("elicitation/create");
+    let shown = question["params"]["message"].as_str().unwrap();
+    for part in ["shop", "buy", "teapot", "2.00 USD"] {
+        assert!(shown.contains(part), "no {part} in {shown}");
+    }
+    assert_eq!(shop.sales(), 1);
+    host.answer(&question, yes(&question["params"]));
+    assert_eq!(outcome(&host.reply(id)), "2.00");
+}
+
+#[test]
+fn anything_but_a_yes_costs_nothing() {
+    let shop = shop("9");
+    let mut host = asking_host(&shop);
+    for answer in [json!({ "action": "decline" }), json!({ "action": "cancel" }), json!({})] {
+        let id = host.start_call("buy", json!({ "n": 2 }));
+        let question = host.wait_for("elicitation/create");
+        host.answer(&question, answer);
+        assert!(outcome(&host.reply(id)).starts_with("APPROVAL_"));
+    }
+    let id = host.start_call("buy", json!({ "n": 2 }));
+    let question = host.wait_for("elicitation/create");
+    host.cancel(id);
+    host.answer(&question, yes(&question["params"]));
+    host.close();
+    assert_eq!(balance(&mut shop.host()), ["0.00", "0.00"]);
+    assert_eq!(shop.sales(), 0);
+}
+
+#[test]
+fn a_yes_does_not_lift_a_budget_that_ran_out_meanwhile() {
+    let shop = shop("2");
+    let mut host = asking_host(&shop);
+    let id = host.start_call("buy", json!({ "n": 2 }));
+    let question = host.wait_for("elicitation/create");
+    assert_eq!(outcome(&host.call("buy", json!({ "n": 1 }))), "1.00");
+    host.answer(&question, yes(&question["params"]));
+    assert_eq!(outcome(&host.reply(id)), "BUDGET_EXCEEDED");
+    assert_eq!(shop.sales(), 1);
+}
+
+#[test]
+fn a_modern_host_is_asked_in_a_round_and_the_yes_cannot_be_replayed() {
+    let shop = shop("9");
+    let mut host = shop.sandbox.host(&["run", "gateway.toml"]);
+    host.open(MODERN, json!({ "elicitation": {} }));
+    let round = host.call("buy", json!({ "n": 2 })).result().clone();
+    let (key, question) = round["inputRequests"].as_object().unwrap().iter().next().unwrap();
+    let retry = json!({
+        "name": "buy",
+        "arguments": { "n": 2 },
+        "requestState": round["requestState"],
+        "inputResponses": { key: yes(&question["params"]) },
+    });
+    assert_eq!(outcome(&host.request("tools/call", retry.clone())), "2.00");
+    host.request("tools/call", retry);
+    assert_eq!(shop.sales(), 1);
+}
+
+#[cfg(unix)]
+#[test]
+fn after_approval_in_a_terminal_that_exact_call_passes_once() {
+    let shop = shop("9");
+    let mut host = shop.host();
+    let call = json!({ "n": 2, "item": "teapot" });
+    let id = approval_id(&host.call("buy", call.clone()));
+    let shown = shop.sandbox.run_in_terminal(&["approve", &id], "y\n").exits(0).stdout;
+    assert!(shown.contains("teapot") && shown.contains("2.00"), "{shown}");
+
+    approval_id(&host.call("buy", json!({ "n": 2, "item": "kettle" })));
+    let both = [host.start_call("buy", call.clone()), host.start_call("buy", call)]
+        .map(|id| host.reply(id));
+    let mut outcomes = both.each_ref().map(outcome);
+    outcomes.sort_unstable();
+    assert_eq!(outcomes, ["2.00", "APPROVAL_REQUIRED"]);
+    assert_eq!(shop.sales(), 1);
+}
+
+#[test]
+fn an_agents_shell_cannot_approve() {
+    let shop = shop("9");
+    let mut host = shop.host();
+    let id = approval_id(&host.call("buy", json!({ "n": 2 })));
+    let piped = Finished::run(shop.sandbox.command(&["approve", &id]), "y\n");
+    assert_ne!(piped.code, Some(0));
+    approval_id(&host.call("buy", json!({ "n": 2 })));
+}
+
+#[cfg(unix)]
+#[test]
+fn approval_in_a_terminal_does_not_lift_a_budget() {
+    let shop = shop("2");
+    let mut host = shop.host();
+    let id = approval_id(&host.call("buy", json!({ "n": 2 })));
+    shop.sandbox.run_in_terminal(&["approve", &id], "y\n").exits(0);
+    assert_eq!(outcome(&host.call("buy", json!({ "n": 1 }))), "1.00");
+    assert_eq!(outcome(&host.call("buy", json!({ "n": 2 }))), "BUDGET_EXCEEDED");
+}
