@@ -122,7 +122,10 @@ fn marked_properties(input_schema: &str) -> Result<Vec<(String, Vec<String>)>, S
                     marked.push((header, path));
                 }
                 "properties" => waiting.extend(members.map(|(name, property)| {
-                    (property, path.as_deref().map(|path| [path, &[name.clone()]].concat()))
+                    (
+                        property,
+                        path.as_deref().map(|path| [path, std::slice::from_ref(name)].concat()),
+                    )
                 })),
                 "$defs" | "definitions" | "patternProperties" | "dependentSchemas" => {
                     waiting.extend(members.map(|(_, schema)| (schema, None)));

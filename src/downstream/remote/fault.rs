@@ -1,0 +1,81 @@
+//! How an HTTP exchange fails, told without its address.
+
+use std::error::Error;
+
+use bytes::Bytes;
+use reqwest::StatusCode;
+
+use crate::downstream::Cause;
+use crate::wire::{Kind, Message};
+
+#[derive(Debug)]
+pub struct Fault {
+    /// For the model.
+    pub cause: Cause,
+    /// For the log, once it is masked.
+    pub detail: String,
+    /// The status and the start of the body, if the server answered.
+    pub answer: Option<(StatusCode, Bytes)>,
+}
+
+impl Fault {
+    pub fn new(summary: impl Into<String>) -> Self {
+        Cause::Broken(summary.into()).into()
+    }
+
+    pub fn with_detail(self, detail: impl Into<String>) -> Self {
+        Self { detail: detail.into(), ..self }
+    }
+
+    pub fn answered(status: StatusCode, body: Bytes) -> Self {
+        let detail = String::from_utf8_lossy(&body).into_owned();
+        Self {
+            answer: Some((status, body)),
+            detail,
+            ..Self::new(format!("it answered HTTP {status}"))
+        }
+    }
+
+    pub fn status(&self) -> Option<StatusCode> {
+        self.answer.as_ref().map(|(status, _)| *status)
+    }
+
+    /// The body, if it is a JSON-RPC response.
+    pub fn reply(&self) -> Option<Message> {
+        let reply = Message::parse(self.answer.as_ref()?.1.clone()).ok()?;
+        matches!(reply.kind(), Kind::Result | Kind::Error).then_some(reply)
+    }
+
+    /// Whether the status says that the request was stopped at the door. A 5xx does not: it may
+    /// come from a proxy that gave up on a server that is still working.
+    pub fn is_refusal(&self) -> bool {
+        self.status().is_some_and(|status| {
+            matches!(status.as_u16(), 301 | 400..=407 | 410 | 411 | 413..=415 | 421 | 429 | 431)
+        })
+    }
+}
+
+impl From<Cause> for Fault {
+    fn from(cause: Cause) -> Self {
+        Self { cause, detail: String::new(), answer: None }
+    }
+}
+
+impl From<reqwest::Error> for Fault {
+    fn from(error: reqwest::Error) -> Self {
+        let is_connect = error.is_connect();
+        let detail = chain(&error.without_url());
+        let summary = match is_connect {
+            true if detail.contains("certificate") => "its TLS certificate is not trusted",
+            true => "it could not be reached",
+            false => "the connection to it broke",
+        };
+        Self::new(summary).with_detail(detail)
+    }
+}
+
+/// An error and its sources on one line.
+pub fn chain(error: &(dyn Error + 'static)) -> String {
+    let errors = std::iter::successors(Some(error), |&error| error.source());
+    errors.map(ToString::to_string).collect::<Vec<_>>().join(": ")
+}

@@ -1,0 +1,134 @@
+//! The one origin that an entry's requests and credentials go to.
+
+use std::time::Duration;
+
+use reqwest::header::{AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE, LOCATION};
+use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
+use reqwest::{Client, Method, Response, StatusCode};
+use tokio::sync::OnceCell;
+use tokio::time::timeout;
+use url::Url;
+
+use super::client;
+use super::fault::Fault;
+use super::incoming::read_body;
+use super::link::Post;
+use crate::config::{Remote, Secrets};
+use crate::era::headers;
+
+pub struct Site {
+    pub url: Url,
+    server: String,
+    headers: HeaderMap,
+    client: OnceCell<Client>,
+}
+
+const MOST_REDIRECTS: usize = 5;
+const LONGEST_ERROR: usize = 1 << 20;
+const ERROR_WITHIN: Duration = Duration::from_secs(5);
+
+impl Site {
+    /// The error holds no value from the entry.
+    pub fn new(server: &str, remote: &Remote) -> Result<Self, String> {
+        let url =
+            Url::parse(&remote.url).map_err(|error| format!("its url is not valid: {error}"))?;
+        if !matches!(url.scheme(), "http" | "https") {
+            return Err("its url must start with http:// or https://".to_owned());
+        }
+        let mut headers = HeaderMap::new();
+        for (name, value) in &remote.headers {
+            let name = HeaderName::try_from(name)
+                .map_err(|_| "one of its `headers` has a name that HTTP does not allow")?;
+            let mut value = HeaderValue::try_from(value.trim())
+                .map_err(|_| format!("its {name} header holds a control character"))?;
+            value.set_sensitive(true);
+            let is_ours = headers::is_reserved(name.as_str())
+                || matches!(name.as_str(), "content-length" | "content-type" | "transfer-encoding");
+            if !is_ours {
+                headers.try_insert(name, value).map_err(|_| "it has too many headers")?;
+            }
+        }
+        Ok(Self { url, server: server.to_owned(), headers, client: OnceCell::new() })
+    }
+
+    /// Gives a response only if its status is a success.
+    pub async fn send(
+        &self,
+        method: Method,
+        url: &Url,
+        headers: HeaderMap,
+        post: Option<&Post>,
+    ) -> Result<Response, Fault> {
+        let is_secure = self.url.scheme() == "https";
+        let client = self.client.get_or_try_init(|| client::build(is_secure, |same| same)).await?;
+        let mut url = url.clone();
+        for _ in 0..=MOST_REDIRECTS {
+            let mut request = client.request(method.clone(), url.clone());
+            request = request.headers(self.headers.clone()).headers(headers.clone());
+            if let Some(post) = post {
+                let body = post.message.text().as_bytes();
+                request = request
+                    .header(CONTENT_TYPE, "application/json")
+                    .header(CONTENT_LENGTH, body.len())
+                    .body(post.departure.body(body.clone()));
+            }
+            let response = request.send().await?;
+            let status = response.status();
+            if status.is_success() {
+                return Ok(response);
+            }
+            // The other redirects do not promise that a POST was left undone.
+            let is_moved = matches!(status.as_u16(), 307 | 308)
+                || (post.is_none() && matches!(status.as_u16(), 301..=303));
+            if !is_moved {
+                return Err(self.fault_of(response).await);
+            }
+            post.inspect(|post| post.departure.turned_away());
+            let location = response.headers().get(LOCATION).map(HeaderValue::as_bytes);
+            url = self.within_origin(&url, location.unwrap_or_default(), "redirects")?;
+        }
+        Err(Fault::new("it redirects without end"))
+    }
+
+    /// Resolves an address that the server named. `verb` says how it did.
+    pub fn within_origin(&self, base: &Url, address: &[u8], verb: &str) -> Result<Url, Fault> {
+        let url = str::from_utf8(address).ok().and_then(|address| base.join(address.trim()).ok());
+        let mut url = url.filter(|url| url.origin() == self.url.origin()).ok_or_else(|| {
+            Fault::new(format!("it {verb} to another origin, where the gateway does not follow"))
+                .with_detail("if you trust the new address, make it the entry's url")
+        })?;
+        let _ = url.set_username(self.url.username());
+        let _ = url.set_password(self.url.password());
+        Ok(url)
+    }
+
+    /// Every part of the address and every credential. Error pages tend to repeat them.
+    pub fn secrets(&self) -> Secrets {
+        let url = &self.url;
+        let in_url = url.as_str().split(['/', '?', '&', '=', '#', '@', ':']);
+        let in_headers = self.headers.values().flat_map(|value| value.to_str());
+        let whole = [url.as_str(), url.authority(), url.path()].into_iter();
+        let parts = whole.chain(in_url).chain(in_headers.flat_map(str::split_whitespace));
+        let decoded = url.query_pairs().map(|(_, value)| value.into_owned());
+        Secrets::new(parts.map(str::to_owned).chain(decoded))
+    }
+
+    async fn fault_of(&self, mut response: Response) -> Fault {
+        let body = timeout(ERROR_WITHIN, read_body(&mut response, LONGEST_ERROR)).await;
+        let fault =
+            Fault::answered(response.status(), body.ok().and_then(Result::ok).unwrap_or_default());
+        let summary = match response.status() {
+            StatusCode::UNAUTHORIZED if self.headers.contains_key(AUTHORIZATION) => {
+                "it refused the credentials in its entry (HTTP 401)".to_owned()
+            }
+            StatusCode::UNAUTHORIZED => {
+                format!(
+                    "it needs a login: a person must run `gateway login CONFIG {}`",
+                    self.server
+                )
+            }
+            _ => return fault,
+        };
+        Fault { cause: Fault::new(summary).cause, ..fault }
+    }
+}
