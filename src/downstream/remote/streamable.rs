@@ -17,6 +17,8 @@ use crate::wire::{Message, RpcError, json};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LEAST_PAUSE: Duration = Duration::from_millis(10);
+/// How much of a web page that came in place of a reply is kept for the log.
+const PAGE_START: usize = 64 << 10;
 /// Attempts in a row that may fail to resume a stream.
 const MOST_RESUMPTIONS: u32 = 5;
 
@@ -66,6 +68,10 @@ impl Link {
             let resumed_from = incoming.events.last_id.clone();
             let ended = loop {
                 match incoming.next_message().await {
+                    Ok(Some(page)) if !incoming.is_stream && !matches!(page[0], b'{' | b'[') => {
+                        let start = String::from_utf8_lossy(&page[..page.len().min(PAGE_START)]);
+                        break Fault::new("its answer was not JSON").with_detail(start);
+                    }
                     Ok(Some(message)) => {
                         has_reply |= !is_from_server(&message);
                         self.deliver(message, Some(id)).await;
