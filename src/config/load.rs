@@ -3,7 +3,7 @@
 //! It fails closed. A fault in a server's entry costs that server. A fault anywhere else breaks
 //! the policy, since the setting that was lost may have been a cap.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -95,21 +95,13 @@ impl Loader {
             self.findings.push(Finding::note("no-servers", message).hint(hint).at(start));
         }
         let mut servers = Vec::new();
-        let mut parts = Vec::new();
-        let mut any_wrapped = false;
+        let mut own_policies = HashMap::new();
         for entry in &declared {
             let (mut server, wrap) =
                 entry.resolve(&document, &self.environment, &mut self.findings);
-            if server.skipped.is_none() {
-                let part = match wrap {
-                    None => Ok(shared.clone()),
-                    Some(options) => {
-                        any_wrapped = true;
-                        self.read_unwrapped(&options, &server, &layers)
-                    }
-                };
-                match part {
-                    Ok(policy) => parts.push((server.name.clone(), policy)),
+            if let Some(options) = wrap.filter(|_| server.skipped.is_none()) {
+                match self.read_unwrapped(&options, &server, &layers) {
+                    Ok(policy) => drop(own_policies.insert(server.name.clone(), policy)),
                     Err(error) => {
                         server.skipped = Some(error.finding.message.clone());
                         let finding = error.finding.server(&server.name);
@@ -119,7 +111,17 @@ impl Loader {
             }
             servers.push(server);
         }
-        Ok((servers, if any_wrapped { Policy::per_server(parts) } else { shared }))
+        if own_policies.is_empty() {
+            return Ok((servers, shared));
+        }
+        let part = |server: &ServerEntry| {
+            (
+                server.name.clone(),
+                own_policies.remove(&server.name).unwrap_or_else(|| shared.clone()),
+            )
+        };
+        let parts = servers.iter().filter(|server| server.skipped.is_none()).map(part).collect();
+        Ok((servers, Policy::per_server(parts)))
     }
 
     /// The policy of a host's `gateway wrap` entry, whose rules know it by its `--name`.

@@ -5,7 +5,9 @@ use std::path::{Path, PathBuf};
 use super::{Change, InstallError};
 use crate::config::entries::{self, Declared};
 use crate::config::hosts::{self, Host};
-use crate::config::{Document, Encoding, Environment, Format, Source, files, root_keys};
+use crate::config::{
+    Document, Encoding, Environment, Finding, Format, LoadError, Source, files, root_keys,
+};
 
 pub struct HostFile {
     pub path: PathBuf,
@@ -32,6 +34,14 @@ impl HostFile {
         let document = file.parse(&file.text)?;
         if document.host.is_none() && root_keys::governs(&document.root) {
             return Err(InstallError::NotAHost(file.path));
+        }
+        // Otherwise a misspelled `mcpServers` would pass for a file with nothing in it.
+        let mut findings = Vec::new();
+        root_keys::check(&document.root, false, &mut findings);
+        if entries::declared(&document, &file.environment, &mut findings).is_empty()
+            && let Some(fault) = findings.into_iter().find(Finding::is_error)
+        {
+            return Err(LoadError::from(fault).into());
         }
         file.host = hint.or(document.host).unwrap_or(&hosts::UNKNOWN);
         Ok(file)

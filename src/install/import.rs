@@ -54,6 +54,9 @@ pub fn import(file: &HostFile) -> Result<Imported, InstallError> {
     for (name, written) in writer.needs.iter().filter(|(_, need)| need.is_from_host) {
         notes.push(format!("the host supplied {}; set {name} instead", written.in_host));
     }
+    if writer.toml.is_empty() && notes.is_empty() {
+        notes.push(format!("{} names no servers", file.path.display()));
+    }
     let policies: Vec<String> = policies.into_iter().collect();
     let head = if policies.is_empty() {
         String::new()

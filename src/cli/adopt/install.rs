@@ -1,5 +1,6 @@
 //! `gateway install`
 
+use std::path::Path;
 use std::process::ExitCode;
 
 use serde_json::json;
@@ -7,7 +8,7 @@ use serde_json::json;
 use super::editing::{self, EditArgs, FileArgs};
 use crate::cli::failure::{Failure, Outcome};
 use crate::cli::output;
-use crate::config;
+use crate::config::{self, Finding};
 use crate::install::{self, Action, Backups, Cap, HostFile, Options, Plan};
 
 /// Put the gateway in front of a host's servers
@@ -48,6 +49,7 @@ impl Args {
         let state_dir = config::without_file()?.state_dir;
         let options = Options { binary: own_path()?, state_dir, merge: self.merge, cap };
         let plan = install::install(&file, &options)?;
+        plan.policy.as_deref().filter(|policy| policy.exists()).map_or(Ok(()), check_policy)?;
         if plan.entries.is_empty() {
             self.edit.say(&format!("{} names no servers.", file.path.display()));
         }
@@ -77,13 +79,24 @@ impl Args {
                  A remote server that uses OAuth needs `gateway login`.",
             );
         }
-        if let Some(policy) = &plan.policy {
-            self.edit.say(&format!(
-                "Prices and budgets are in {}. `gateway status` shows what has been spent.",
-                policy.display()
-            ));
+        if let Some(policy) = plan.policy.as_deref().map(Path::to_string_lossy) {
+            let word = shlex::try_quote(&policy).unwrap_or_default();
+            self.edit.say(&format!("Prices and budgets are in {policy}."));
+            self.edit.say(&format!("To see what has been spent: gateway status {word}"));
         }
     }
+}
+
+/// A policy file that was there already may have a mistake in it.
+fn check_policy(policy: &Path) -> Result<(), Failure> {
+    let fault = match config::load(policy) {
+        Ok(config) => config.findings.into_iter().find(Finding::breaks_policy),
+        Err(error) => Some(*error.finding),
+    };
+    fault.map_or(Ok(()), |fault| {
+        Err(Failure::failed(fault)
+            .hint("mend the policy file first, or every call would be refused"))
+    })
 }
 
 fn own_path() -> Result<String, Failure> {

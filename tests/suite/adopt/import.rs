@@ -50,3 +50,16 @@ fn a_wrapped_entry_keeps_its_cap_and_the_result_runs() {
     assert_eq!(host.call("mcp__web__search", json!({})).text(), "found");
     assert_eq!(host.call("mcp__web__search", json!({})).refusal(), Some("BUDGET_EXCEEDED"));
 }
+
+#[test]
+fn a_file_that_gives_no_servers_says_why() {
+    let sandbox = Sandbox::new();
+    for (text, code, said) in [
+        ("", 0, "names no servers"),
+        (r#"{"mcpServer": {"a": {"command": "x"}}}"#, 2, "did you mean `mcpServers`"),
+        (r#"{"mcpServers": [{"command": "x"}]}"#, 2, "must be a table of servers"),
+    ] {
+        sandbox.write("m.json", text);
+        assert!(sandbox.run(&["import", "m.json"]).exits(code).stderr.contains(said), "{text}");
+    }
+}

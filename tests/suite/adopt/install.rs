@@ -138,3 +138,13 @@ fn with_no_file_it_lists_the_hosts_that_are_here() {
     assert!(hosts[1]["error"].as_str().unwrap().contains("invalid JSON"));
     assert!(sandbox.run(&["install", "--host", "windsurf"]).exits(2).stderr.contains("Windsurf"));
 }
+
+#[test]
+fn no_entry_is_pointed_at_a_policy_file_that_has_a_mistake() {
+    let sandbox = Sandbox::new();
+    with_mock(&sandbox);
+    let before = sandbox.read(".mcp.json");
+    sandbox.write("state/policy.toml", "[[budget]]");
+    let failed = sandbox.run(&["install", ".mcp.json", "--yes"]).exits(1);
+    assert!(failed.stderr.contains("policy.toml:1:3") && sandbox.read(".mcp.json") == before);
+}
