@@ -63,6 +63,11 @@ impl Fixture {
             toml::from_str(&text).map_err(|error| FixtureError::Malformed(Box::new(error)))?;
         Ok(Self { folder: path.parent().unwrap_or(path).to_owned(), ..fixture })
     }
+
+    /// Keeps the journal in this file, whatever the fixture says.
+    pub fn set_journal(&mut self, path: &Path) {
+        self.journal = Some(std::path::absolute(path).unwrap_or_else(|_| path.to_owned()));
+    }
 }
 
 /// A tool, prompt, resource or resource template.

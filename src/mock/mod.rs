@@ -19,4 +19,5 @@ pub mod stdio;
 mod tasks;
 
 pub use fixture::Fixture;
+pub use listing::Kind;
 pub use server::Server;

@@ -2,3 +2,4 @@
 
 mod mock;
 mod mock_http;
+mod scenarios;
