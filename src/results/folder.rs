@@ -15,7 +15,7 @@ use serde::Serialize;
 
 use super::file::{Draft, Stored};
 use super::id::Id;
-use crate::os::files::{create_private_dir, private_options};
+use crate::os::files::{create_private_dir, private_options, write_private};
 
 /// The folder is listed again, to see what other processes added, after this long or after this
 /// process has written this fraction of the cap.
@@ -82,23 +82,40 @@ impl Folder {
     /// Writes a result, first making room for it under `cap`.
     pub fn add(&self, id: &Id, draft: &Draft, cap: u64) -> Result<(), StoreError> {
         let bytes = draft.file_bytes();
-        if bytes > cap {
-            return Err(StoreError::TooLarge(bytes));
-        }
         self.make_room(bytes, cap)?;
         let path = self.path_of(id);
         let create = || private_options().write(true).create_new(true).open(&path);
         let file = create().or_else(|_| create_private_dir(&self.path).and_then(|()| create()))?;
         draft.write_to(&file).inspect_err(|_| drop(fs::remove_file(&path)))?;
+        self.note_added(id, bytes);
+        Ok(())
+    }
+
+    /// A result's whole file, for [`Folder::import`] elsewhere.
+    pub fn export(&self, id: &Id) -> io::Result<Vec<u8>> {
+        fs::read(self.path_of(id))
+    }
+
+    /// This id is already known to readers, so here the file does appear in one step.
+    pub fn import(&self, id: &Id, file: &[u8], cap: u64) -> Result<(), StoreError> {
+        self.make_room(file.len() as u64, cap)?;
+        write_private(&self.path_of(id), file)?;
+        self.note_added(id, file.len() as u64);
+        Ok(())
+    }
+
+    fn note_added(&self, id: &Id, bytes: u64) {
         if let Some(inventory) = &mut *self.inventory.lock() {
             inventory.bytes += bytes;
             inventory.added_bytes += bytes;
             inventory.entries.push_back(Entry { id: id.clone(), bytes, used: SystemTime::now() });
         }
-        Ok(())
     }
 
-    fn make_room(&self, bytes: u64, cap: u64) -> io::Result<()> {
+    fn make_room(&self, bytes: u64, cap: u64) -> Result<(), StoreError> {
+        if bytes > cap {
+            return Err(StoreError::TooLarge(bytes));
+        }
         let mut known = self.inventory.lock();
         let fresh = known.take().filter(|inventory| {
             inventory.listed.elapsed() < RELIST_AFTER

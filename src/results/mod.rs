@@ -18,6 +18,7 @@ mod replacement;
 mod request;
 mod schema;
 mod segment;
+mod sharing;
 mod store;
 #[cfg(test)]
 mod tests;

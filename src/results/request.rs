@@ -1,5 +1,6 @@
 //! The definition of `gateway__read_result`, and its arguments.
 
+use super::reference;
 use crate::policy::{Refusal, RefusalCode};
 use crate::wire::json::{self, Object};
 
@@ -91,7 +92,8 @@ impl Request {
             (None, None) if offset.is_some() || length.is_some() => Selection::Bytes,
             (None, None) => Selection::Start,
         };
-        let (id, offset) = (id.trim().to_owned(), offset.unwrap_or(0));
+        let id = id.trim().trim_start_matches(reference::PREFIX).to_owned();
+        let offset = offset.unwrap_or(0);
         Ok(Self { id, part: text("part")?, selection, offset, line, length })
     }
 }

@@ -2,7 +2,7 @@
 
 use std::io;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use bytestring::ByteString;
 use jiff::Timestamp;
@@ -15,20 +15,21 @@ use super::replacement::{MESSAGE_LIMIT, Plan};
 use super::request::Request;
 use super::segment::total_bytes;
 use super::tokens::estimate_tokens;
-use super::{read, reference};
+use super::{read, reference, sharing};
 use crate::config::ResultSettings;
+use crate::ledger::Ledger;
 use crate::policy::{Refusal, RefusalCode};
 
 /// A result up to this size is measured sooner than another thread could be woken.
 const SMALL: u64 = 64 * 1024;
 
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub struct Store(Arc<Shared>);
 
-#[derive(Debug)]
 struct Shared {
     folder: Folder,
     settings: ResultSettings,
+    shared_through: OnceLock<Ledger>,
 }
 
 /// What the host gets in place of a result.
@@ -45,7 +46,16 @@ impl Store {
     /// Touches no disk.
     pub fn new(state_dir: &Path, settings: &ResultSettings) -> Self {
         let folder = Folder::new(state_dir.join("results"));
-        Self(Arc::new(Shared { folder, settings: settings.clone() }))
+        Self(Arc::new(Shared {
+            folder,
+            settings: settings.clone(),
+            shared_through: OnceLock::new(),
+        }))
+    }
+
+    /// From now on, results are also kept in `ledger`'s database, and looked for there.
+    pub fn share_through(&self, ledger: Ledger) {
+        self.0.shared_through.get_or_init(|| ledger);
     }
 
     /// Stores and replaces a raw result that passes `above`. With `None`, only images and audio
@@ -108,7 +118,7 @@ impl Store {
 
     /// Opens anybody's result, for the person who owns the state folder. Blocks.
     pub fn open(&self, id: &str) -> Result<Stored, StoreError> {
-        self.0.folder.open(id.strip_prefix(reference::PREFIX).unwrap_or(id))
+        self.0.folder.open(id)
     }
 
     /// Every result that can be read, opened one at a time and in no order. Blocks.
@@ -129,7 +139,14 @@ impl Store {
 
     /// Another principal's result does not exist, as far as this one can tell.
     fn open_as(&self, id: &str, principal: Option<&str>) -> Result<Stored, StoreError> {
-        let stored = self.open(id)?;
+        let Shared { folder, settings, shared_through } = &*self.0;
+        let stored = match (folder.open(id), shared_through.get()) {
+            (Err(StoreError::Unknown), Some(ledger)) => {
+                sharing::download(folder, ledger, id, settings.max_store)?;
+                folder.open(id)?
+            }
+            (opened, _) => opened?,
+        };
         if stored.header.origin.principal.as_deref() != principal {
             return Err(StoreError::Unknown);
         }
@@ -167,7 +184,7 @@ impl Store {
         threshold: Option<u64>,
         origin: Origin,
     ) -> Result<Id, StoreError> {
-        let Shared { folder, settings } = &*self.0;
+        let Shared { folder, settings, shared_through } = &*self.0;
         let header = Header {
             origin,
             created: Timestamp::now(),
@@ -178,6 +195,9 @@ impl Store {
         };
         let id = Id::new(header.created, settings.keep_for);
         folder.add(&id, &Draft::new(&header, layout.result, parts)?, settings.max_store)?;
+        if let Some(ledger) = shared_through.get() {
+            sharing::upload(folder, ledger, &id, settings.keep_for);
+        }
         Ok(id)
     }
 

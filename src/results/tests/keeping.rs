@@ -114,3 +114,16 @@ fn a_reference_becomes_the_text_and_every_other_byte_stays() {
     assert!(refusal(resolve(&arguments, expected.len() - 1)).starts_with("LIMIT_EXCEEDED"));
     assert!(refusal(resolve(r#"{"x":"gateway-result:0"}"#, 1000)).starts_with("RESULT_NOT_FOUND"));
 }
+
+#[test]
+fn a_shared_result_is_read_from_another_state_folder_by_its_principal() {
+    let (here, there, database) = (Bench::new(), Bench::new(), TempDir::new().unwrap());
+    let ledger = crate::ledger::Ledger::open(&Default::default(), database.path());
+    here.store.share_through(ledger.clone());
+    let (id, _) = here.page_out(text_result(&numbered(9000)));
+    assert!(there.refusal(&id, json!({})).starts_with("RESULT_NOT_FOUND"));
+    there.store.share_through(ledger);
+    let arguments = json!({ "id": id }).to_string();
+    assert!(there.runtime.block_on(there.store.read(Some(&arguments), Some("guest"))).is_err());
+    assert_eq!(there.read_text(&id, json!({ "line": 9000 })), "line 9000\n");
+}

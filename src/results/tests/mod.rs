@@ -27,7 +27,7 @@ impl Bench {
 
     fn with(settings: ResultSettings) -> Self {
         let state = TempDir::new().unwrap();
-        let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
         Self { store: Store::new(state.path(), &settings), state, runtime }
     }
 

@@ -112,15 +112,18 @@ uri = "ui://chart"
 }
 
 #[test]
-fn a_paid_result_is_read_for_free() {
+fn a_paid_result_is_read_for_free_and_its_savings_are_logged() {
     let policy = "[[budgets]]\nname = \"all\"\nlimit = 1\nwindow = \"total\"\n\
                   [[rules]]\ntools = \"*\"\nprice = 1";
-    let (_sandbox, mock, mut host) = serve(LOG, policy);
+    let (sandbox, mock, mut host) = serve(LOG, policy);
     let id = id_of(&host.call("mcp__data__log", json!({})));
     assert_eq!(host.call("mcp__data__log", json!({})).refusal(), Some("BUDGET_EXCEEDED"));
     assert!(host.call(READ, json!({ "id": id })).text().starts_with("entry 1:"));
     host.close();
     assert_eq!(mock.calls().len(), 1);
+    let rows = sandbox.log();
+    let row = rows.iter().find(|row| row["result_id"] == id).unwrap();
+    assert!(row["tokens"].as_u64() < Some(1000) && row["tokens_saved"].as_u64() > Some(100_000));
 }
 
 #[test]
