@@ -1,0 +1,68 @@
+//! The gateway beside the floor and its peers.
+
+use crate::measure::{compare, megabytes};
+use crate::stage::{FULL, NORMAL, Stage, Subjects, priced, server};
+
+const MEGABYTE: usize = 1 << 20;
+
+fn over_stdio(stage: &Stage, server: &[String]) -> Subjects {
+    let gateways = [
+        ("gateway, unpriced", String::new()),
+        ("gateway, priced, sync = normal", priced(NORMAL)),
+        ("gateway, priced, sync = full", priced(FULL)),
+    ];
+    let mut subjects = stage.baselines(server);
+    subjects.extend(
+        gateways.map(|(name, policy)| (name.to_owned(), stage.gateway(server, &policy).run())),
+    );
+    subjects
+}
+
+fn with_peers(stage: &Stage, server: &[String]) -> Subjects {
+    over_stdio(stage, server).into_iter().chain(stage.peers(server)).collect()
+}
+
+pub fn small_calls(stage: &Stage) {
+    compare("One small call", &mut with_peers(stage, &server(10, 0)), |client| {
+        client.calls("small", 1)
+    });
+}
+
+pub fn calls_in_flight(stage: &Stage) {
+    let mut subjects = with_peers(stage, &server(10, 0));
+    // One HTTP connection carries one call at a time.
+    subjects.retain(|(name, _)| !name.contains("HTTP"));
+    compare("64 small calls in flight, until the last reply", &mut subjects, |client| {
+        client.calls("small", 64)
+    });
+}
+
+pub fn large_results(stage: &Stage) {
+    let mut subjects = with_peers(stage, &server(10, MEGABYTE));
+    subjects.retain(|(name, _)| !name.contains("sync"));
+    compare("A result of 1 MB; the gateway stores it and pages it out", &mut subjects, |client| {
+        client.calls("large", 1)
+    });
+}
+
+pub fn memory(stage: &Stage) {
+    let subjects = with_peers(stage, &server(10, 0));
+    println!("\nPeak memory after 5,000 small calls");
+    for (name, mut client) in subjects {
+        (0..5000).for_each(|_| client.calls("small", 1));
+        println!("  {name:<38} {:>10}", megabytes(client.peak_memory()));
+    }
+}
+
+pub fn over_http(stage: &Stage) {
+    let server = server(10, MEGABYTE);
+    let mut subjects =
+        vec![("gateway serve, unpriced".to_owned(), stage.gateway(&server, "").serve())];
+    subjects.push((
+        "gateway serve, priced, sync = normal".to_owned(),
+        stage.gateway(&server, &priced(NORMAL)).serve(),
+    ));
+    subjects.extend(stage.mcp_proxy(&server).map(|client| ("mcp-proxy".to_owned(), client)));
+    compare("One small call over HTTP", &mut subjects, |client| client.calls("small", 1));
+    compare("A result of 1 MB over HTTP", &mut subjects, |client| client.calls("large", 1));
+}

@@ -1,0 +1,160 @@
+//! Sets up the subjects, each in a throw-away folder.
+
+use std::cell::Cell;
+use std::net::TcpListener;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+
+use serde_json::json;
+use tempfile::TempDir;
+
+use crate::client::Client;
+
+pub const GATEWAY: &str = env!("CARGO_BIN_EXE_gateway");
+
+pub struct Stage {
+    /// Under `target`, because the system's temporary folder may be in memory, where a sync is free.
+    folder: TempDir,
+    subjects: Cell<usize>,
+}
+
+/// A gateway's config file and its state folder.
+pub struct Setup(PathBuf);
+
+pub type Subjects = Vec<(String, Client)>;
+
+/// The command of a server with this many tools, whose tool `large` gives about this many bytes.
+pub fn server(tools: usize, large: usize) -> Vec<String> {
+    this_program(&["--server".to_owned(), tools.to_string(), large.to_string()])
+}
+
+pub fn floor(server: &[String]) -> Vec<String> {
+    this_program(&[&["--floor".to_owned()], server].concat())
+}
+
+/// Prices every tool, under one budget that is never reached.
+pub fn priced(ledger: &str) -> String {
+    format!(
+        "[ledger]\n{ledger}\n[[budgets]]\nname = \"all\"\nlimit = 1000000\nwindow = \"day\"\n[[rules]]\ntools = \"*\"\nprice = 0.0001\n"
+    )
+}
+
+pub const NORMAL: &str = "sync = \"normal\"";
+pub const FULL: &str = "sync = \"full\"";
+
+fn this_program(arguments: &[String]) -> Vec<String> {
+    [&[std::env::current_exe().unwrap().to_string_lossy().into_owned()], arguments].concat()
+}
+
+pub fn command(words: &[String]) -> Command {
+    let mut command = Command::new(&words[0]);
+    command.args(&words[1..]);
+    command
+}
+
+impl Stage {
+    pub fn new() -> Self {
+        Self {
+            folder: tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap(),
+            subjects: Cell::new(0),
+        }
+    }
+
+    /// The floor first, since ratios are against the first subject.
+    pub fn baselines(&self, server: &[String]) -> Subjects {
+        let start = |words: &[String]| Client::over_stdio(command(words), "");
+        vec![("floor".to_owned(), start(&floor(server))), ("direct".to_owned(), start(server))]
+    }
+
+    pub fn gateway(&self, server: &[String], policy: &str) -> Setup {
+        let entry = format!(
+            "[mcp_servers.s]\ncommand = {}\nargs = {}\n",
+            json!(server[0]),
+            json!(server[1..])
+        );
+        Setup(self.write(&(entry + policy)))
+    }
+
+    /// FastMCP's proxy, if `python3` on the PATH has it.
+    pub fn fastmcp(&self, server: &[String]) -> Option<Command> {
+        const PROXY: &str = "import json, sys\nfrom fastmcp.server import create_proxy\ncreate_proxy(json.loads(sys.argv[1])).run(show_banner=False)";
+        is_installed("FastMCP", &["python3", "-c", "import fastmcp"]).then(|| {
+            let config =
+                json!({ "mcpServers": { "s": { "command": server[0], "args": server[1..] } } });
+            let mut python = Command::new("python3");
+            python.args(["-c", PROXY, &config.to_string()]).env("FASTMCP_CHECK_FOR_UPDATES", "off");
+            python
+        })
+    }
+
+    /// The Rust crate `mcp-proxy`, if it is on the PATH. It serves only HTTP.
+    pub fn mcp_proxy(&self, server: &[String]) -> Option<Client> {
+        is_installed("mcp-proxy", &["mcp-proxy", "--version"]).then(|| {
+            let (port, program, arguments) = (free_port(), json!(server[0]), json!(server[1..]));
+            let config = self.write(&format!(
+                "[proxy]\nname = \"peer\"\n[proxy.listen]\nhost = \"127.0.0.1\"\nport = {port}\n\
+                 [[backends]]\nname = \"s\"\ntransport = \"stdio\"\ncommand = {program}\nargs = {arguments}\n"
+            ));
+            let mut proxy = Command::new("mcp-proxy");
+            proxy.arg("--config").arg(config);
+            Client::over_http(proxy, port, "/", "s/")
+        })
+    }
+
+    /// Those that are installed.
+    pub fn peers(&self, server: &[String]) -> Subjects {
+        let rust = self.mcp_proxy(server).map(|client| ("mcp-proxy (HTTP)".to_owned(), client));
+        let python = self
+            .fastmcp(server)
+            .map(|command| ("FastMCP".to_owned(), Client::over_stdio(command, "")));
+        rust.into_iter().chain(python).collect()
+    }
+
+    fn write(&self, config: &str) -> PathBuf {
+        let path = self
+            .folder
+            .path()
+            .join(format!("{}.toml", self.subjects.replace(self.subjects.get() + 1)));
+        std::fs::write(&path, config).unwrap();
+        path
+    }
+}
+
+impl Setup {
+    /// `gateway SUBCOMMAND CONFIG`.
+    pub fn command(&self, subcommand: &str) -> Command {
+        let mut command = Command::new(GATEWAY);
+        command
+            .arg(subcommand)
+            .arg(&self.0)
+            .env("GATEWAY_STATE_DIR", self.0.with_extension("state"));
+        command
+    }
+
+    pub fn run(&self) -> Client {
+        Client::over_stdio(self.command("run"), "mcp__s__")
+    }
+
+    pub fn serve(&self) -> Client {
+        let (port, mut command) = (free_port(), self.command("serve"));
+        command.args(["--listen", &format!("127.0.0.1:{port}")]);
+        Client::over_http(command, port, "/mcp", "mcp__s__")
+    }
+}
+
+fn free_port() -> u16 {
+    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+}
+
+fn is_installed(name: &str, probe: &[&str]) -> bool {
+    let status = Command::new(probe[0])
+        .args(&probe[1..])
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .status();
+    let is_there = status.is_ok_and(|status| status.success());
+    if !is_there {
+        println!("({name} is not installed, and is left out)");
+    }
+    is_there
+}
