@@ -65,8 +65,8 @@ impl Calls {
     pub async fn call(self: &Arc<Self>, request: Message, caller: &Caller) -> Ended {
         let admitted = tokio::select! {
             biased;
-            admitted = self.admit_and_approve(&request, caller) => admitted,
             _ = caller.cancellation.cancelled() => return Ended::cancelled(),
+            admitted = self.admit_and_approve(&request, caller) => admitted,
         };
         let Admitted { tool, lease, request, admission, record } = match admitted {
             Ok(admitted) => admitted,
