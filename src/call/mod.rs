@@ -4,26 +4,30 @@
 //! route → admit → approve → reserve → forward → page out → settle → annotate
 //! ```
 
+mod admit;
 mod approval;
+mod correction;
 mod ended;
 mod operation;
 mod services;
 mod tasks;
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
+
+use parking_lot::Mutex;
 
 pub use ended::Ended;
 pub use operation::ledger_unavailable;
 pub use services::{Observer, Services};
 
-use crate::catalog::{Audience, Catalog, Miss, Tool};
-use crate::downstream::{Caller, Grace, Lease};
-use crate::ledger::{CallRecord, Outcome, Settlement, Usage, new_call_id};
-use crate::policy::{
-    Admission, Amount, Proposal, Refusal, RefusalCode, Standing, arguments_digest, excerpt,
-};
+use crate::catalog::{Audience, Catalog, Tool};
+use crate::downstream::{Caller, Grace, ListKind};
+use crate::ledger::{Outcome, Settlement, Usage};
+use crate::os::terminal::one_line;
+use crate::policy::{Amount, Policy, Refusal, Standing};
 use crate::results::estimate_tokens;
-use crate::wire::{Message, RpcError};
+use crate::wire::Message;
+use admit::{Admitted, Stopped};
 use operation::Operation;
 
 /// Makes the calls of one host.
@@ -32,16 +36,8 @@ pub struct Calls {
     pub catalog: Arc<Catalog>,
     pub principal: Option<String>,
     tasks: tasks::Tasks,
-}
-
-/// A call that passed every gate, for a server that is running.
-struct Admitted {
-    tool: Arc<Tool>,
-    lease: Lease,
-    /// As the server will get it.
-    request: Message,
-    admission: Admission,
-    record: CallRecord,
+    /// The policy whose rules were last held against the tools.
+    checked_policy: Mutex<Weak<Policy>>,
 }
 
 /// What a call would cost, and how its budgets stand before it.
@@ -58,7 +54,13 @@ impl Calls {
         let principal = audience.principal.as_ref().map(|principal| principal.name.clone());
         let catalog =
             Catalog::start(services.config.clone(), services.policy.subscribe(), audience);
-        Arc::new(Self { services, catalog, principal, tasks: tasks::Tasks::default() })
+        Arc::new(Self {
+            services,
+            catalog,
+            principal,
+            tasks: tasks::Tasks::default(),
+            checked_policy: Mutex::default(),
+        })
     }
 
     /// Takes a `tools/call` request down the whole path.
@@ -108,83 +110,9 @@ impl Calls {
         Box::pin(self.approve(admitted, request, caller)).await
     }
 
-    async fn admit(&self, request: &Message) -> Result<Admitted, Box<Stopped>> {
-        let params = request.body();
-        if let Some(key) = params.ambiguous_key(&["name", "arguments", "_meta", "task"]) {
-            return Err(Stopped::invalid(format!(
-                "The key `{key}` must stand once in `params`, in lower case"
-            )));
-        }
-        let name = params
-            .string("name")
-            .ok_or_else(|| Stopped::invalid("`params.name` must name a tool"))?;
-        let record = |server: &str, tool: &str, label: Option<String>, arguments_digest: String| {
-            CallRecord {
-                id: new_call_id(),
-                server: server.to_owned(),
-                tool: tool.to_owned(),
-                label,
-                principal: self.principal.clone(),
-                arguments_digest,
-                traceparent: params.meta().string("traceparent").map(|trace| excerpt(&trace)),
-            }
-        };
-        let refuse = |server: &str, tool: &str, refusal| {
-            Stopped::refused(
-                record(
-                    server,
-                    tool,
-                    self.services.label.clone(),
-                    arguments_digest(params.get("arguments")),
-                ),
-                refusal,
-            )
-        };
-
-        let (tool, lease) = self.catalog.route(&name).await.map_err(|miss| match miss {
-            Miss::Unknown => Stopped::invalid(format!("Unknown tool: {}", excerpt(&name))),
-            Miss::Unavailable { server, why } => {
-                refuse(&server, &excerpt(&name), ended::unavailable(&why))
-            }
-        })?;
-        let refuse = |refusal| refuse(tool.server.name(), &tool.name, refusal);
-        if tool.is_withheld {
-            return Err(refuse(Refusal::new(RefusalCode::ToolChanged, WITHHELD)));
-        }
-
-        // References are resolved first, so that the gates and the price see what the server will.
-        let mut resolved = None;
-        if let Some(arguments) = params.get("arguments").filter(|_| tool.policy.resolves_results())
-        {
-            let (store, limit) = (&self.services.store, self.services.config.limits.host_message);
-            resolved =
-                Box::pin(store.resolve_references(arguments, self.principal.as_deref(), limit))
-                    .await
-                    .map_err(&refuse)?;
-        }
-        let proposal = Proposal {
-            arguments: resolved.as_deref().or(params.get("arguments")),
-            meta: params.get("_meta"),
-            fixed_label: self.services.label.as_deref().or(tool.server.entry.label.as_deref()),
-            principal: self.principal.as_deref(),
-        };
-        let mut admission = tool.policy.admit(&proposal).map_err(&refuse)?;
-
-        let arguments = admission.arguments.take().or(resolved);
-        let changes = [("name", tool.raw_name.as_deref()), ("arguments", arguments.as_deref())];
-        let changes: Vec<_> = changes.into_iter().filter(|(_, raw)| raw.is_some()).collect();
-        let request = if changes.is_empty() {
-            request.clone()
-        } else {
-            request.with_body(&params.edit(&changes))
-        };
-        let record = record(
-            tool.server.name(),
-            &tool.name,
-            admission.label.take(),
-            std::mem::take(&mut admission.digest),
-        );
-        Ok(Admitted { tool: tool.clone(), lease, request, admission, record })
+    /// Refuses a `tools/call` request that there is no room to look at.
+    pub fn refuse(&self, request: &Message, refusal: Refusal) -> Ended {
+        self.turn_away(Stopped::refused(self.record_unrouted(&request.body(), "gateway"), refusal))
     }
 
     /// Ends a call that was not forwarded.
@@ -209,8 +137,10 @@ impl Calls {
         }
     }
 
-    /// Records what each server's tool definitions put into the context.
+    /// Records what each server's tool definitions put into the context, and warns of rules that
+    /// match none of them.
     pub fn note_definitions(&self) {
+        self.warn_of_unmatched_rules();
         for tools in
             self.catalog.tools().chunk_by(|left, right| Arc::ptr_eq(&left.server, &right.server))
         {
@@ -223,26 +153,24 @@ impl Calls {
         }
     }
 
+    /// Once for each policy, and only with every list in hand: a server that is down matches nothing.
+    fn warn_of_unmatched_rules(&self) {
+        let lists = self.catalog.lists(ListKind::Tools);
+        let (policy, mut checked) = (self.catalog.policy(), self.checked_policy.lock());
+        if lists.iter().any(Option::is_none) || checked.ptr_eq(&Arc::downgrade(&policy)) {
+            return;
+        }
+        *checked = Arc::downgrade(&policy);
+        let tools: Vec<_> = (self.catalog.servers().iter().zip(lists.iter().flatten()))
+            .flat_map(|(server, list)| list.items.iter().map(|(name, _)| (server.name(), &**name)))
+            .collect();
+        for warning in policy.unmatched_rules(&tools) {
+            tracing::warn!("{}", one_line(&warning));
+        }
+    }
+
     /// Stops the servers. Their open calls then end by themselves; open tasks are ended here.
     pub async fn stop(self: &Arc<Self>, grace: Grace) {
         tokio::join!(self.catalog.stop(grace), self.abandon_tasks());
-    }
-}
-
-const WITHHELD: &str = "This tool is new or has changed since it was pinned. Retrying will not help until a person has reviewed it with `gateway pin`.";
-
-/// A call that goes no further, with its row for the audit trail if it has one.
-struct Stopped {
-    record: Option<CallRecord>,
-    ended: Ended,
-}
-
-impl Stopped {
-    fn invalid(message: impl Into<String>) -> Box<Self> {
-        Box::new(Self { record: None, ended: Ended::error(&RpcError::invalid_params(message)) })
-    }
-
-    fn refused(record: CallRecord, refusal: Refusal) -> Box<Self> {
-        Box::new(Self { record: Some(record), ended: Ended::refused(refusal) })
     }
 }

@@ -2,11 +2,12 @@
 //! consumes it, so it is settled exactly once.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use super::{Calls, Ended, Services, Stopped, ended};
+use super::correction::Correction;
+use super::{Calls, Ended, Stopped, ended};
 use crate::catalog::{Tool, with_own_meta};
-use crate::downstream::{ForwardError, LateReply};
+use crate::downstream::ForwardError;
 use crate::era::{Revision, content, replies};
 use crate::ledger::{CallRecord, Outcome, Reservation, ReserveError, Settlement, Usage};
 use crate::os::terminal::one_line;
@@ -28,9 +29,6 @@ enum Hold {
     /// No budget counts the call, so it is only audited.
     Unbudgeted(CallRecord),
 }
-
-/// How long a priced call that was given up is still watched for its reply.
-const LATE_REPLY_WAIT: Duration = Duration::from_hours(1);
 
 impl Operation {
     pub(super) async fn reserve(
@@ -84,22 +82,27 @@ impl Operation {
                 (Outcome::Unknown, self.price.unwrap_or_default(), ended, late)
             }
         };
-        let correction = late.zip(self.price).map(|(late, price)| Correction {
+        let watch =
+            late.filter(|_| self.price.is_some()).map(|late| (self.correction(calls), late));
+        let ended = self
+            .settle(calls, Settlement { outcome, charge, usage: Usage::default() }, ended)
+            .await;
+        if let Some((correction, late)) = watch {
+            tokio::spawn(correction.await_reply(late));
+        }
+        ended
+    }
+
+    /// What a reply needs that comes after this operation was given up.
+    pub(super) fn correction(&self, calls: &Calls) -> Correction {
+        Correction {
             services: calls.services.clone(),
             origin: calls.origin(&self.tool),
             tool: self.tool.clone(),
             id: self.id.clone(),
             began: self.began,
-            price,
-            late,
-        });
-        let ended = self
-            .settle(calls, Settlement { outcome, charge, usage: Usage::default() }, ended)
-            .await;
-        if let Some(correction) = correction {
-            tokio::spawn(correction.await_reply());
+            price: self.price,
         }
-        ended
     }
 
     async fn settle(self, calls: &Calls, mut settlement: Settlement, ended: Ended) -> Ended {
@@ -174,7 +177,8 @@ impl Calls {
     }
 }
 
-fn judge(
+/// How a reply ends its call, and what that costs.
+pub(super) fn judge(
     tool: &Tool,
     price: Option<Amount>,
     reply: &Message,
@@ -219,42 +223,4 @@ pub fn ledger_unavailable(error: &dyn std::error::Error) -> Refusal {
     let message = "The ledger cannot be used, so nothing was sent or charged. Retrying may help if it is only busy; \
                    otherwise tell the user to look at the gateway's log.";
     Refusal::new(RefusalCode::LedgerUnavailable, message)
-}
-
-/// A call that was charged as unknown, and may yet be answered.
-struct Correction {
-    services: Arc<Services>,
-    origin: Origin,
-    tool: Arc<Tool>,
-    id: String,
-    began: Instant,
-    price: Amount,
-    late: LateReply,
-}
-
-impl Correction {
-    async fn await_reply(self) {
-        let Ok(_permit) = self.services.late_replies.try_acquire() else { return };
-        let Ok(Some(reply)) = tokio::time::timeout(LATE_REPLY_WAIT, self.late.wait()).await else {
-            return;
-        };
-        // Some SDKs answer a cancellation itself with an error, which says nothing of the cost.
-        if reply.kind() != Kind::Result {
-            return;
-        }
-        let (outcome, charge) =
-            judge(&self.tool, Some(self.price), &reply, Revision::LATEST_LEGACY);
-        let result = reply.shared_body();
-        let mut usage = Usage {
-            duration: self.began.elapsed(),
-            result_bytes: result.len() as u64,
-            ..Usage::default()
-        };
-        // It was paid for, so it is kept for whoever wants it after all.
-        match self.services.store.keep(result, self.origin).await {
-            Ok(id) => usage.result_id = Some(id),
-            Err(error) => tracing::warn!(call = self.id, "cannot store a late reply: {error}"),
-        }
-        self.services.ledger.correct(&self.id, Settlement { outcome, charge, usage }).await;
-    }
 }

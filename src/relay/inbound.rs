@@ -10,9 +10,9 @@ use super::exchange::{Exchange, Leg};
 use super::{Outlet, Session, Stage, dispatch};
 use crate::call::Ended;
 use crate::downstream::Caller;
-use crate::era::{Era, Profile, Revision, replies, requests};
+use crate::era::{Era, GATEWAY_INFO, Profile, Revision, replies, requests};
 use crate::policy::{Refusal, RefusalCode};
-use crate::wire::{Cancellation, Kind, Message, RpcError, id_key, json};
+use crate::wire::{Cancellation, Kind, Malformed, Message, RpcError, id_key, json};
 
 impl Session {
     /// Takes the text of one message, or of a batch of them.
@@ -25,7 +25,7 @@ impl Session {
 
     fn receive_parsed(
         self: &Arc<Self>,
-        parsed: Result<Message, crate::wire::Malformed>,
+        parsed: Result<Message, Malformed>,
         outlet: &Arc<dyn Outlet>,
     ) {
         match parsed {
@@ -84,7 +84,7 @@ impl Session {
             return self.resume(request, leg).map_err(failed);
         }
         if self.requests.len() >= self.services.config.limits.calls_in_flight {
-            return Err(self.too_many_requests(method, &profile));
+            return Err(self.too_many_requests(request, &profile));
         }
 
         let calls = self.start_servers(&profile);
@@ -113,24 +113,18 @@ impl Session {
         Ok(profile)
     }
 
-    fn too_many_requests(&self, method: &str, host: &Profile) -> Message {
+    fn too_many_requests(&self, request: &Message, host: &Profile) -> Message {
+        let method = request.method();
         let limit = self.services.config.limits.calls_in_flight;
         let message = format!(
             "{limit} requests are already in flight (limits.calls_in_flight). Nothing was sent. Retry when some have finished."
         );
         let refusal = Refusal::new(RefusalCode::LimitExceeded, message);
-        let ended = if method == "tools/call" {
-            Ended::refused(refusal)
-        } else {
-            Ended::error(&RpcError::internal(refusal.to_string()))
+        let ended = match self.calls().filter(|_| method == "tools/call") {
+            Some(calls) => calls.refuse(request, refusal),
+            None => Ended::error(&RpcError::internal(refusal.to_string())),
         };
-        replies::for_host(
-            host.revision,
-            ended.revision,
-            method,
-            ended.reply,
-            crate::era::GATEWAY_INFO,
-        )
+        replies::for_host(host.revision, ended.revision, method, ended.reply, GATEWAY_INFO)
     }
 
     fn take_notification(&self, notification: Message) {

@@ -29,6 +29,9 @@ text = { each = "line {n}", times = 20000, join = "\n" }
 uri = "file:///a"
 "#;
 
+const PAIRS: [(&str, &str); 4] =
+    [(LEGACY, "legacy"), (LEGACY, "modern"), (MODERN, "legacy"), (MODERN, "modern")];
+
 /// Calls a tool and answers its one question, in the way of the host's era.
 fn call_answering(host: &mut Host, revision: &str, tool: &str) -> Message {
     let answer = json!({ "action": "accept", "content": { "name": "Ada" } });
@@ -121,13 +124,22 @@ fn exercise(sandbox: &Sandbox, mock: &Mock, entry: &str, revision: &str) {
 
 #[test]
 fn every_pair_of_eras_works_over_stdio() {
-    for (revision, protocol) in
-        [(LEGACY, "legacy"), (LEGACY, "modern"), (MODERN, "legacy"), (MODERN, "modern")]
-    {
+    for (revision, protocol) in PAIRS {
         println!("a {revision} host and a {protocol} server");
         let sandbox = Sandbox::new();
         let mock = sandbox.mock("s", &format!("protocol = \"{protocol}\"\n{EVERYTHING}"));
         exercise(&sandbox, &mock, &mock.entry(), revision);
+    }
+}
+
+#[test]
+fn every_pair_of_eras_works_over_http() {
+    for (revision, protocol) in PAIRS {
+        println!("a {revision} host and a {protocol} server");
+        let sandbox = Sandbox::new();
+        let mock = sandbox.mock("s", &format!("protocol = \"{protocol}\"\n{EVERYTHING}"));
+        let served = sandbox.listen(&mock);
+        exercise(&sandbox, &mock, &served.entry(), revision);
     }
 }
 

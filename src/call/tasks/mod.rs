@@ -1,6 +1,9 @@
 //! Calls that a server turned into tasks, in either era's form. The reservation follows the task,
 //! polls are free, and the final result is settled and paged once, by whichever path sees it first.
 
+mod ids;
+mod requests;
+
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,12 +13,12 @@ use parking_lot::Mutex;
 use serde_json::json;
 use tokio_util::task::AbortOnDropHandle;
 
+use super::correction::Correction;
 use super::operation::Operation;
 use super::{Calls, Ended};
-use crate::downstream::{Caller, Cause, ForwardError, Lease, Reply, Server, Ticket};
-use crate::era::{Era, Revision, key};
+use crate::downstream::{Cause, ForwardError, Lease, Reply, Server, Ticket};
+use crate::era::{Era, Revision, questions};
 use crate::os::random;
-use crate::wire::json::{self, Object};
 use crate::wire::{Kind, Message, RpcError};
 
 /// By published id.
@@ -32,7 +35,12 @@ struct Task {
 }
 
 enum Stage {
-    Running { operation: Box<Operation>, _held: (Lease, Ticket) },
+    Running {
+        operation: Box<Operation>,
+        _held: (Lease, Ticket),
+    },
+    /// Charged as unknown. The server may still turn out to have a result.
+    GivenUp(Box<Correction>),
     Ended(Ended),
 }
 
@@ -112,61 +120,6 @@ impl Calls {
         tasks.insert(id, (task, AbortOnDropHandle::new(expiry)));
     }
 
-    /// Serves `tasks/get`, `tasks/result`, `tasks/update` and `tasks/cancel`.
-    pub async fn task_request(&self, request: Message, caller: &Caller) -> Ended {
-        let published = request.body().string("taskId").unwrap_or_default().into_owned();
-        let task = self.task(&published);
-        let related = |ended: Ended| match ended.reply.kind() {
-            Kind::Result => {
-                let related = json!({ "taskId": published }).to_string();
-                Ended {
-                    reply: ended.reply.edit_meta(&[(key::RELATED_TASK, Some(&related))]),
-                    ..ended
-                }
-            }
-            _ => ended,
-        };
-        if let Some(task) = &task {
-            match (request.method(), &task.refused, &*task.stage.lock().await) {
-                ("tasks/result", _, Stage::Ended(ended))
-                    if ended.refusal.is_none() || task.refused.is_some() =>
-                {
-                    return related(ended.clone());
-                }
-                ("tasks/get", Some(status), _) => return Ended::result(status),
-                (_, Some(_), _) => {
-                    return Ended::error(&RpcError::invalid_params("The task has already failed"));
-                }
-                _ => {}
-            }
-        }
-        let Some((server, id)) = self.reachable_task(&published) else {
-            return Ended::error(&RpcError::invalid_params("Unknown task"));
-        };
-        let request = if id == published {
-            request
-        } else {
-            request.edit(&[("taskId", Some(&json::quote(id)))])
-        };
-        let method = request.method().to_owned();
-        let reply = match server.forward(request, caller).await {
-            Ok(reply) => reply,
-            failed => return Ended::forwarded(server.name(), failed),
-        };
-        let (message, revision) =
-            (self.publish_task_ids(server.name(), reply.message), reply.revision);
-        match task {
-            Some(task) if method == "tasks/result" => {
-                related(self.end_task(&task, Ok((message, revision))).await)
-            }
-            Some(_) => Ended {
-                revision,
-                ..Ended::own(self.observe_task(&published, message, revision).await)
-            },
-            None => Ended { revision, ..Ended::own(message) },
-        }
-    }
-
     /// Takes a server's notification of a task's status, and gives it as the host should get it.
     pub async fn observe_task_notification(
         self: &Arc<Self>,
@@ -211,6 +164,7 @@ impl Calls {
                     .with_body(body.get("error").unwrap_or("{}")),
                 revision,
             )),
+            ("input_required", Era::Modern) => return self.name_the_asker(published, status),
             _ => return status,
         };
         let ended = self.end_task(&task, outcome).await;
@@ -219,6 +173,17 @@ impl Calls {
                 status.edit(&[("result", ended.reply.raw_body())])
             }
             _ => status,
+        }
+    }
+
+    fn name_the_asker(&self, published: &str, status: Message) -> Message {
+        let asker = self.route_task(published).filter(|_| !self.services.config.is_wrap());
+        match asker.zip(status.body().object("inputRequests")) {
+            Some(((server, _), requests)) => {
+                let named = questions::naming_round(server.name(), &requests);
+                status.edit(&[("inputRequests", Some(&named))])
+            }
+            None => status,
         }
     }
 
@@ -233,25 +198,26 @@ impl Calls {
     /// settled already.
     async fn end_task(&self, task: &Task, outcome: Result<(Message, Revision), &str>) -> Ended {
         let mut stage = task.stage.lock().await;
-        let ended =
-            match (std::mem::replace(&mut *stage, Stage::Ended(Ended::cancelled())), outcome) {
-                (Stage::Running { operation, .. }, Ok((reply, revision))) => {
-                    operation.conclude(self, reply, revision).await
-                }
-                (Stage::Running { operation, .. }, Err(why)) => {
-                    operation
-                        .abandon(
-                            self,
-                            ForwardError::PossiblySent(Cause::Broken(why.to_owned()), None),
-                        )
-                        .await
-                }
-                // It was charged as unknown, and the server has an answer after all.
-                (Stage::Ended(ended), Ok((reply, revision))) if ended.refusal.is_some() => {
-                    Ended { revision, ..Ended::own(reply) }
-                }
-                (Stage::Ended(ended), _) => ended,
-            };
+        let taken = std::mem::replace(&mut *stage, Stage::Ended(Ended::cancelled()));
+        let ended = match (taken, outcome) {
+            (Stage::Running { operation, .. }, Ok((reply, revision))) => {
+                operation.conclude(self, reply, revision).await
+            }
+            (Stage::Running { operation, .. }, Err(why)) => {
+                let correction = operation.correction(self);
+                let error = ForwardError::PossiblySent(Cause::Broken(why.to_owned()), None);
+                *stage = Stage::GivenUp(Box::new(correction));
+                return operation.abandon(self, error).await;
+            }
+            (Stage::GivenUp(correction), Ok((reply, revision))) => {
+                correction.deliver(self, reply, revision).await
+            }
+            (given_up @ Stage::GivenUp(_), Err(_)) => {
+                *stage = given_up;
+                return Ended::cancelled();
+            }
+            (Stage::Ended(ended), _) => ended,
+        };
         *stage = Stage::Ended(ended.clone());
         ended
     }
@@ -260,44 +226,6 @@ impl Calls {
         let tasks = std::mem::take(&mut *self.tasks.0.lock());
         join_all(tasks.values().map(|(task, _)| self.end_task(task, Err("the gateway stopped"))))
             .await;
-    }
-
-    /// Serves the legacy `tasks/list`: every server's tasks, on one page.
-    pub async fn list_tasks(&self) -> Ended {
-        const MOST_PAGES: usize = 100;
-        let mut tasks = Vec::new();
-        for server in self.catalog.servers() {
-            let lists_tasks = server
-                .known()
-                .greeting
-                .is_some_and(|greeting| greeting.offers_at(&["tasks", "list"]));
-            let Some(connection) = server.connection().filter(|_| lists_tasks) else { continue };
-            let mut params = "{}".to_owned();
-            for _ in 0..MOST_PAGES {
-                let Ok(page) = connection.request(Message::request("tasks/list", &params)).await
-                else {
-                    break;
-                };
-                for task in page.body().array("tasks").unwrap_or_default() {
-                    let task = self.publish_task_ids(server.name(), Message::result(task));
-                    let is_known =
-                        task.body().string("taskId").is_some_and(|id| self.task(&id).is_some());
-                    tasks.extend(
-                        task.raw_body()
-                            .filter(|_| is_known || self.principal.is_none())
-                            .map(str::to_owned),
-                    );
-                }
-                let next =
-                    page.body().get("nextCursor").map(|cursor| json::object([("cursor", cursor)]));
-                let Some(next) = next.filter(|next| *next != params && !next.ends_with(":null}"))
-                else {
-                    break;
-                };
-                params = next;
-            }
-        }
-        Ended::result(&json::object([("tasks", json::join(tasks))]))
     }
 
     pub fn has_open_tasks(&self) -> bool {
@@ -314,46 +242,4 @@ impl Calls {
         self.route_task(published)
             .filter(|_| self.principal.is_none() || self.task(published).is_some())
     }
-
-    /// With several servers an id starts with its server's name, so it stays valid after a restart.
-    fn route_task<'a>(&self, published: &'a str) -> Option<(&Arc<Server>, &'a str)> {
-        if let Some(server) = self.catalog.sole_server() {
-            return Some((server, published));
-        }
-        let owners = self.catalog.servers().iter().filter_map(|server| {
-            Some((server, published.strip_prefix(server.name())?.strip_prefix(':')?))
-        });
-        owners.min_by_key(|(_, id)| id.len())
-    }
-
-    /// A server's message with its task ids as the host knows them.
-    pub fn publish_task_ids(&self, server: &str, message: Message) -> Message {
-        if self.catalog.sole_server().is_some() {
-            return message;
-        }
-        edit_task_ids(message, |id| Some(format!("{server}:{id}")))
-    }
-
-    /// A host's answer with its task ids as the server knows them.
-    pub fn restore_task_ids(&self, message: Message) -> Message {
-        edit_task_ids(message, |id| {
-            self.route_task(id).map(|(_, own)| own.to_owned()).filter(|own| own != id)
-        })
-    }
-}
-
-fn edit_task_ids(mut message: Message, edit: impl Fn(&str) -> Option<String>) -> Message {
-    let with_id = |holder: Object| {
-        Some(holder.with("taskId", &json::quote(&edit(&holder.string("taskId")?)?)))
-    };
-    if let Some(body) = with_id(message.body()) {
-        message = message.with_body(&body);
-    }
-    if let Some(task) = message.body().object("task").and_then(&with_id) {
-        message = message.edit(&[("task", Some(&task))]);
-    }
-    if let Some(related) = message.body().meta().object(key::RELATED_TASK).and_then(&with_id) {
-        message = message.edit_meta(&[(key::RELATED_TASK, Some(&related))]);
-    }
-    message
 }
