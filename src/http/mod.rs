@@ -1,1 +1,8 @@
-//! http
+//! The gateway over HTTP: the MCP endpoint with its metrics, and the dashboard. Knows no SQL.
+
+mod access;
+pub mod dashboard;
+mod listener;
+pub mod mcp;
+
+pub use access::Sites;

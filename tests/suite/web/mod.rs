@@ -1,1 +1,9 @@
-//! web
+//! `gateway serve` and `gateway dashboard`, over real connections.
+
+mod client;
+mod dashboard;
+mod guards;
+mod legacy;
+mod lifetime;
+mod modern;
+mod principals;

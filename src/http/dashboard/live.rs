@@ -1,0 +1,99 @@
+//! What the page asks for every second: the budgets, the calls that wait, and the end of the log.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+
+use super::Dashboard;
+use crate::config::{Config, PolicyWatch};
+use crate::ledger::{Filter, Ledger, LedgerError, LogEntry, PendingApproval};
+use crate::policy::{Policy, Standing};
+
+const LOG_LENGTH: usize = 100;
+
+#[derive(Deserialize)]
+pub struct LogFilter {
+    server: Option<String>,
+    tool: Option<String>,
+    outcome: Option<String>,
+    label: Option<String>,
+    principal: Option<String>,
+}
+
+#[derive(Serialize)]
+pub struct Live {
+    budgets: Vec<Bar>,
+    policy_error: Option<String>,
+    approvals: Vec<PendingApproval>,
+    can_decide: bool,
+    /// Newest first, from the calls in flight back.
+    log: Vec<LogEntry>,
+}
+
+#[derive(Serialize)]
+struct Bar {
+    #[serde(flatten)]
+    standing: Standing,
+    currency: String,
+    is_warning: bool,
+}
+
+impl Dashboard {
+    pub(super) async fn live(&self, filter: LogFilter) -> Result<Live, LedgerError> {
+        let LogFilter { server, tool, outcome, label, principal } = filter;
+        let filter = Filter { server, tool, outcome, label, principal, ..Filter::default() };
+        let in_flight = self.ledger.calls_in_flight(&filter).await?;
+        let mut log = self.ledger.log(&filter, LOG_LENGTH).await?.entries;
+        // A call may have ended between the two reads.
+        let is_open = |call: &LogEntry| log.iter().all(|ended| ended.call_id != call.call_id);
+        let in_flight: Vec<_> = in_flight.into_iter().filter(is_open).collect();
+        log.extend(in_flight);
+        let policy = self.budgets.policy();
+        Ok(Live {
+            budgets: self.budgets.bars(&self.ledger, &policy).await?,
+            policy_error: policy.error().map(str::to_owned),
+            approvals: self.ledger.pending_approvals().await?,
+            can_decide: self.can_decide,
+            log: log.into_iter().rev().take(LOG_LENGTH).collect(),
+        })
+    }
+}
+
+/// Which budgets to show. It follows edits of the policy, as a running gateway does.
+pub struct Budgets {
+    policy: Mutex<(Arc<Policy>, PolicyWatch)>,
+    includes_known: bool,
+}
+
+impl Budgets {
+    pub fn new(config: &Config, includes_known: bool) -> Self {
+        Self {
+            policy: Mutex::new((config.policy.clone(), PolicyWatch::new(config))),
+            includes_known,
+        }
+    }
+
+    fn policy(&self) -> Arc<Policy> {
+        let (policy, watch) = &mut *self.policy.lock();
+        if let Some(edited) = watch.changed() {
+            *policy = Arc::new(edited.unwrap_or_else(|why| Policy::broken(Some(policy), why)));
+        }
+        policy.clone()
+    }
+
+    async fn bars(&self, ledger: &Ledger, policy: &Policy) -> Result<Vec<Bar>, LedgerError> {
+        let own = policy.budgets();
+        let mut others =
+            if self.includes_known { ledger.known_budgets().await? } else { Vec::new() };
+        others.retain(|(other, _)| own.iter().all(|budget| budget.name != other.name));
+        let budgets: Vec<_> =
+            own.iter().chain(others.iter().map(|(other, _)| other)).cloned().collect();
+        let bar = |standing: Standing| {
+            let other = others.iter().find(|(other, _)| other.name == standing.budget.name);
+            let currency = other.map_or(policy.currency(), |(_, currency)| currency).to_owned();
+            Bar { is_warning: standing.is_warning(), standing, currency }
+        };
+        Ok(ledger.standings(&budgets, None).await?.into_iter().map(bar).collect())
+    }
+}

@@ -1,0 +1,79 @@
+//! Accepts HTTP/1.1 connections and hands their requests to one handler.
+
+use std::convert::Infallible;
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::response::Response;
+use hyper::body::Incoming;
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use tokio::net::{TcpListener, TcpStream};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+pub type Request = hyper::Request<Incoming>;
+
+pub trait Handler: Send + Sync + 'static {
+    /// The future is dropped if the peer goes away.
+    fn handle(self: Arc<Self>, request: Request) -> impl Future<Output = Response> + Send;
+}
+
+/// Also how long a connection may stay unused. Clients and load balancers keep theirs for up to
+/// 90 s, and a request that crosses our closing of one would be lost.
+const HEADER_WAIT: Duration = Duration::from_secs(120);
+const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(100);
+
+#[derive(Default)]
+pub struct Connections {
+    open: TaskTracker,
+    closing: CancellationToken,
+}
+
+impl Connections {
+    /// Never returns. Dropping the future closes the port and leaves the connections open.
+    pub async fn accept(&self, listener: TcpListener, handler: Arc<impl Handler>) -> Infallible {
+        loop {
+            match listener.accept().await {
+                Ok((stream, _)) => {
+                    self.open.spawn(converse(stream, handler.clone(), self.closing.child_token()));
+                }
+                // Mostly a lack of file descriptors, which passes as connections end.
+                Err(error) => {
+                    tracing::warn!("cannot accept a connection: {error}");
+                    tokio::time::sleep(PAUSE_AFTER_ERROR).await;
+                }
+            }
+        }
+    }
+
+    /// Makes each connection close once its current response is written.
+    pub fn refuse_more(&self) {
+        self.closing.cancel();
+        self.open.close();
+    }
+
+    pub async fn closed(&self) {
+        self.open.wait().await;
+    }
+}
+
+async fn converse(stream: TcpStream, handler: Arc<impl Handler>, closing: CancellationToken) {
+    let _ = stream.set_nodelay(true);
+    let service = service_fn(move |request| {
+        let response = handler.clone().handle(request);
+        async move { Ok::<_, Infallible>(response.await) }
+    });
+    let mut connection = pin!(
+        http1::Builder::new()
+            .timer(TokioTimer::new())
+            .header_read_timeout(HEADER_WAIT)
+            .serve_connection(TokioIo::new(stream), service)
+    );
+    if closing.run_until_cancelled(connection.as_mut()).await.is_none() {
+        connection.as_mut().graceful_shutdown();
+        let _ = connection.await;
+    }
+}

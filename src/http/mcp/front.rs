@@ -1,0 +1,134 @@
+//! Checks who is asking, and routes the request by its path and method.
+
+use std::sync::Arc;
+
+use axum::http::header;
+use axum::http::{HeaderMap, HeaderValue, Method, StatusCode};
+use axum::response::{IntoResponse, Response};
+
+use super::metrics::Metrics;
+use super::rejection::Rejection;
+use super::reply::{self, Accepted};
+use super::tenant::Tenant;
+use super::{Settings, post};
+use crate::call::Services;
+use crate::config::Config;
+use crate::era::headers;
+use crate::http::access::{Sites, authenticate};
+use crate::http::listener::{Handler, Request};
+
+pub struct Front {
+    config: Arc<Config>,
+    sites: Sites,
+    metrics: Arc<Metrics>,
+    /// One for each principal, in the config's order, or else one for everybody.
+    pub tenants: Vec<Tenant>,
+}
+
+impl Handler for Front {
+    async fn handle(self: Arc<Self>, request: Request) -> Response {
+        let origin = self.sites.listed_origin(request.headers()).cloned();
+        let mut response = self.route(request).await.into_response();
+        if let Some(origin) = origin {
+            let exposed = HeaderValue::from_static("mcp-session-id, www-authenticate");
+            response.headers_mut().extend([
+                (header::ACCESS_CONTROL_ALLOW_ORIGIN, origin),
+                (header::ACCESS_CONTROL_EXPOSE_HEADERS, exposed),
+                (header::VARY, header::ORIGIN.into()),
+            ]);
+        }
+        response
+    }
+}
+
+impl Front {
+    pub fn new(services: &Arc<Services>, settings: Settings) -> Self {
+        let config = services.config.clone();
+        let tenant = |principal| Tenant::new(services.clone(), principal, settings.max_sessions);
+        let tenants = match config.principals.as_slice() {
+            [] => vec![tenant(None)],
+            principals => principals.iter().cloned().map(Some).map(tenant).collect(),
+        };
+        let metrics = Arc::new(Metrics::new(&tenants, settings.monitors));
+        let _ = services.observer.set(metrics.clone());
+        Self { config, sites: settings.sites, metrics, tenants }
+    }
+
+    async fn route(&self, request: Request) -> Result<Response, Rejection> {
+        let (method, path, headers) = (request.method(), request.uri().path(), request.headers());
+        let is_read = matches!(*method, Method::GET | Method::HEAD);
+        // A load balancer's probe has neither our name nor a token, and learns nothing.
+        if path == "/healthz" && is_read {
+            return Ok("ok\n".into_response());
+        }
+        self.check_site(headers)?;
+        if method == Method::OPTIONS && self.sites.listed_origin(headers).is_some() {
+            return Ok(preflight(headers));
+        }
+        let tenant = self.tenant(headers)?;
+        match (path, method) {
+            ("/mcp" | "/mcp/", &Method::POST) => {
+                post::answer(tenant, request, self.config.limits.host_message).await
+            }
+            ("/mcp" | "/mcp/", _) => manage_session(tenant, method, headers),
+            ("/metrics", _) if is_read => Ok(self.metrics.scrape(tenant, &self.tenants)),
+            _ => Err(Rejection::new(StatusCode::NOT_FOUND, "The MCP endpoint is /mcp")),
+        }
+    }
+
+    fn check_site(&self, headers: &HeaderMap) -> Result<(), Rejection> {
+        let why = if !self.sites.allows_host(headers) {
+            "This Host is not allowed (--allow-host)"
+        } else if !self.sites.allows_origin(headers) {
+            "This Origin is not allowed (--allow-origin)"
+        } else {
+            return Ok(());
+        };
+        Err(Rejection::new(StatusCode::FORBIDDEN, why))
+    }
+
+    fn tenant(&self, headers: &HeaderMap) -> Result<&Tenant, Rejection> {
+        let place = match self.config.principals.as_slice() {
+            [] => Some(0),
+            principals => authenticate(principals, headers),
+        };
+        place.and_then(|place| self.tenants.get(place)).ok_or_else(|| {
+            let message = "Send a principal's token as `Authorization: Bearer TOKEN`";
+            Rejection::new(StatusCode::UNAUTHORIZED, message)
+        })
+    }
+}
+
+/// GET opens a legacy session's own stream, and DELETE ends the session.
+fn manage_session(
+    tenant: &Tenant,
+    method: &Method,
+    headers: &HeaderMap,
+) -> Result<Response, Rejection> {
+    if !headers.contains_key(headers::SESSION) || !matches!(*method, Method::GET | Method::DELETE) {
+        let message = "Send messages with POST. GET and DELETE need an Mcp-Session-Id.";
+        return Err(Rejection::new(StatusCode::METHOD_NOT_ALLOWED, message));
+    }
+    let id = post::session_id(headers)?;
+    let hosted = tenant.find(id)?;
+    if method == Method::DELETE {
+        tenant.end(id);
+        return Ok(StatusCode::OK.into_response());
+    }
+    if !Accepted::of(headers).events {
+        let message = "`Accept` must list text/event-stream";
+        return Err(Rejection::new(StatusCode::NOT_ACCEPTABLE, message));
+    }
+    Ok(reply::events(None, hosted.standalone.open()))
+}
+
+/// The names of `Mcp-Param-*` headers depend on the tools, so a listed page may send any header.
+fn preflight(headers: &HeaderMap) -> Response {
+    let mut allowed = HeaderMap::from_iter([
+        (header::ACCESS_CONTROL_ALLOW_METHODS, HeaderValue::from_static("GET, POST, DELETE")),
+        (header::ACCESS_CONTROL_MAX_AGE, HeaderValue::from_static("600")),
+    ]);
+    let asked = headers.get(header::ACCESS_CONTROL_REQUEST_HEADERS).cloned();
+    allowed.extend(asked.map(|names| (header::ACCESS_CONTROL_ALLOW_HEADERS, names)));
+    (StatusCode::NO_CONTENT, allowed).into_response()
+}

@@ -1,0 +1,142 @@
+//! What `/metrics` shows: each principal's own figures, and everyone's to a monitor.
+
+use std::collections::HashMap;
+use std::sync::atomic::AtomicU64;
+
+use axum::http::StatusCode;
+use axum::http::header::CONTENT_TYPE;
+use axum::response::{IntoResponse, Response};
+use prometheus_client::encoding::text;
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::histogram::Histogram;
+use prometheus_client::registry::Registry;
+
+use super::tenant::Tenant;
+use crate::call::Observer;
+use crate::ledger::{Outcome, Settlement};
+use crate::policy::Amount;
+
+pub struct Metrics {
+    own: HashMap<String, Figures>,
+    /// Kept only if there is a monitor to read them.
+    everyone: Option<Figures>,
+    monitors: Vec<String>,
+}
+
+type Labels = Vec<(&'static str, String)>;
+
+#[derive(Clone)]
+struct Figures {
+    calls: Family<Labels, Counter>,
+    duration: Family<Labels, Histogram, fn() -> Histogram>,
+    /// A float is fine for a graph. The ledger has the exact amounts.
+    spend: Family<Labels, Counter<f64, AtomicU64>>,
+    refusals: Family<Labels, Counter>,
+    paged_bytes: Family<Labels, Counter>,
+}
+
+const SECONDS: [f64; 14] =
+    [0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 15.0, 60.0, 300.0];
+const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+
+impl Metrics {
+    pub fn new(tenants: &[Tenant], monitors: Vec<String>) -> Self {
+        let own = |tenant: &Tenant| (tenant.name().unwrap_or_default().to_owned(), Figures::new());
+        Self {
+            own: tenants.iter().map(own).collect(),
+            everyone: (!monitors.is_empty()).then(Figures::new),
+            monitors,
+        }
+    }
+
+    pub fn scrape(&self, reader: &Tenant, tenants: &[Tenant]) -> Response {
+        let name = reader.name().unwrap_or_default();
+        let (figures, tenants) = if self.monitors.iter().any(|monitor| monitor == name) {
+            (self.everyone.as_ref(), tenants)
+        } else {
+            (self.own.get(name), std::slice::from_ref(reader))
+        };
+        let mut registry = Registry::with_prefix("gateway");
+        figures.cloned().unwrap_or_else(Figures::new).register(&mut registry);
+        register_sessions(tenants, &mut registry);
+        let mut page = String::new();
+        match text::encode(&mut page, &registry) {
+            Ok(()) => ([(CONTENT_TYPE, OPEN_METRICS)], page).into_response(),
+            Err(_) => StatusCode::INTERNAL_SERVER_ERROR.into_response(),
+        }
+    }
+}
+
+impl Observer for Metrics {
+    fn ended(&self, server: &str, tool: &str, principal: Option<&str>, settlement: &Settlement) {
+        for figures in self.own.get(principal.unwrap_or_default()).into_iter().chain(&self.everyone)
+        {
+            figures.count(labels(principal, Some(server)), tool, settlement);
+        }
+    }
+}
+
+impl Figures {
+    fn new() -> Self {
+        Self {
+            calls: Family::default(),
+            duration: Family::new_with_constructor(|| Histogram::new(SECONDS)),
+            spend: Family::default(),
+            refusals: Family::default(),
+            paged_bytes: Family::default(),
+        }
+    }
+
+    fn count(&self, mut labels: Labels, tool: &str, settlement: &Settlement) {
+        let Settlement { outcome, charge, usage } = settlement;
+        // A refused call may name any tool at all, and each name would be a series for good.
+        if let Outcome::Refused(code) = outcome {
+            labels.push(("code", code.as_str().to_owned()));
+            self.refusals.get_or_create(&labels).inc();
+            return;
+        }
+        self.duration.get_or_create(&labels).observe(usage.duration.as_secs_f64());
+        if usage.result_id.is_some() {
+            self.paged_bytes.get_or_create(&labels).inc_by(usage.result_bytes);
+        }
+        labels.push(("tool", tool.to_owned()));
+        if !charge.is_zero() {
+            let amount = charge.nanos() as f64 / Amount::ONE.nanos() as f64;
+            self.spend.get_or_create(&labels).inc_by(amount);
+        }
+        labels.push(("outcome", outcome.as_str().to_owned()));
+        self.calls.get_or_create(&labels).inc();
+    }
+
+    fn register(self, registry: &mut Registry) {
+        registry.register("calls", "Tool calls that passed every gate", self.calls);
+        registry.register("call_duration_seconds", "From reservation to settlement", self.duration);
+        registry.register("spend", "Charges, in the policy's currency", self.spend);
+        registry.register("refusals", "Tool calls that were refused", self.refusals);
+        registry.register(
+            "paged_bytes",
+            "The size of the results that were paged out",
+            self.paged_bytes,
+        );
+    }
+}
+
+fn register_sessions(tenants: &[Tenant], registry: &mut Registry) {
+    let (sessions, restarts) =
+        (Family::<Labels, Gauge>::default(), Family::<Labels, Counter>::default());
+    for tenant in tenants {
+        sessions.get_or_create(&labels(tenant.name(), None)).set(tenant.open_sessions() as i64);
+        for (server, count) in tenant.restarts() {
+            restarts.get_or_create(&labels(tenant.name(), Some(&server))).inc_by(count);
+        }
+    }
+    registry.register("sessions", "Open sessions", sessions);
+    registry.register("server_restarts", "Restarts of servers that had stopped", restarts);
+}
+
+fn labels(principal: Option<&str>, server: Option<&str>) -> Labels {
+    let labels = [("principal", principal), ("server", server)];
+    labels.into_iter().filter_map(|(name, value)| Some((name, value?.to_owned()))).collect()
+}

@@ -1,0 +1,78 @@
+//! `gateway serve`: Streamable HTTP in both eras, from the first connection to the last reply.
+
+mod channel;
+mod front;
+mod metrics;
+mod post;
+mod rejection;
+mod reply;
+mod standalone;
+mod tenant;
+mod upload;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use tokio::net::TcpListener;
+use tokio::time::{sleep, timeout};
+
+use super::Sites;
+use super::listener::Connections;
+use crate::call::Services;
+use crate::downstream::Grace;
+use crate::os::signals::{Stop, StopSignals};
+use front::Front;
+
+pub struct Settings {
+    pub sites: Sites,
+    /// The principals whose `/metrics` cover everyone.
+    pub monitors: Vec<String>,
+    /// Legacy sessions, for each principal.
+    pub max_sessions: usize,
+    pub idle_timeout: Duration,
+    pub drain_timeout: Duration,
+}
+
+/// For the last ledger rows and the last replies.
+const FLUSH: Duration = Duration::from_secs(2);
+
+/// Serves until a signal comes. SIGTERM lets open requests finish; Ctrl-C or a second signal does not.
+pub async fn serve(
+    listener: TcpListener,
+    services: Arc<Services>,
+    settings: Settings,
+    mut signals: StopSignals,
+) {
+    let (idle_timeout, drain_timeout) = (settings.idle_timeout, settings.drain_timeout);
+    let front = Arc::new(Front::new(&services, settings));
+    let connections = Connections::default();
+    services.follow_policy_edits();
+
+    let stop = tokio::select! {
+        never = connections.accept(listener, front.clone()) => match never {},
+        () = expire_sessions(&front, idle_timeout) => Stop::Terminate,
+        stop = signals.next() => stop,
+    };
+    connections.refuse_more();
+    let mut grace = Grace::HURRIED;
+    if stop == Stop::Terminate {
+        tracing::info!("stopping: waiting for the open requests");
+        tokio::select! {
+            _ = join_all(front.tenants.iter().map(|tenant| tenant.drain(drain_timeout))) => {
+                grace = Grace::ORDERLY;
+            }
+            _ = signals.next() => {}
+        }
+    }
+    join_all(front.tenants.iter().map(|tenant| tenant.close(grace))).await;
+    let _ = tokio::join!(services.close(FLUSH), timeout(FLUSH, connections.closed()));
+}
+
+async fn expire_sessions(front: &Front, idle: Duration) {
+    let pause = (idle / 8).clamp(Duration::from_millis(10), Duration::from_secs(10));
+    loop {
+        sleep(pause).await;
+        front.tenants.iter().for_each(|tenant| tenant.expire(idle));
+    }
+}

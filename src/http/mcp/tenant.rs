@@ -1,0 +1,198 @@
+//! One principal's sessions. No session is reachable from another principal's table, so no server,
+//! task, question or notification is either.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use axum::http::StatusCode;
+use futures_util::future::join_all;
+use parking_lot::Mutex;
+use tokio_util::task::TaskTracker;
+
+use super::rejection::Rejection;
+use super::standalone::Standalone;
+use crate::call::Services;
+use crate::config::Principal;
+use crate::downstream::Grace;
+use crate::os::random;
+use crate::relay::Session;
+
+pub struct Tenant {
+    services: Arc<Services>,
+    /// `None` is whoever can reach a gateway that has no principals.
+    principal: Option<Principal>,
+    max_sessions: usize,
+    table: Mutex<Table>,
+    /// The sessions that have left the table and are still stopping their servers.
+    ending: TaskTracker,
+}
+
+#[derive(Default)]
+struct Table {
+    legacy: HashMap<String, Arc<Hosted>>,
+    /// Shared by all the modern requests.
+    modern: Option<Arc<Hosted>>,
+    is_closed: bool,
+    /// By server, in the sessions that have ended.
+    past_restarts: HashMap<String, u64>,
+}
+
+/// A session, with what HTTP adds to it.
+pub struct Hosted {
+    pub session: Arc<Session>,
+    pub standalone: Arc<Standalone>,
+    used: Mutex<Instant>,
+}
+
+impl Tenant {
+    pub fn new(services: Arc<Services>, principal: Option<Principal>, max_sessions: usize) -> Self {
+        Self {
+            services,
+            principal,
+            max_sessions,
+            table: Mutex::default(),
+            ending: TaskTracker::new(),
+        }
+    }
+
+    pub fn name(&self) -> Option<&str> {
+        self.principal.as_ref().map(|principal| principal.name.as_str())
+    }
+
+    pub fn modern(&self) -> Result<Arc<Hosted>, Rejection> {
+        let mut table = self.table.lock();
+        table.ensure_open()?;
+        Ok(table.modern.get_or_insert_with(|| self.host()).touch())
+    }
+
+    /// Opens a legacy session, and gives its id.
+    pub fn begin(&self) -> Result<(String, Arc<Hosted>), Rejection> {
+        let mut table = self.table.lock();
+        table.ensure_open()?;
+        if table.legacy.len() >= self.max_sessions {
+            let message = format!(
+                "LIMIT_EXCEEDED: {} sessions are already open (--max-sessions). End one with DELETE, or retry later.",
+                self.max_sessions
+            );
+            return Err(Rejection::new(StatusCode::TOO_MANY_REQUESTS, message));
+        }
+        let (id, hosted) = (random::token(), self.host());
+        table.legacy.insert(id.clone(), hosted.clone());
+        Ok((id, hosted))
+    }
+
+    pub fn find(&self, id: &str) -> Result<Arc<Hosted>, Rejection> {
+        let table = self.table.lock();
+        table.ensure_open()?;
+        table.legacy.get(id).map(Hosted::touch).ok_or_else(|| {
+            let message =
+                "This session is unknown or has ended. Send `initialize` to open a new one.";
+            Rejection::new(StatusCode::NOT_FOUND, message)
+        })
+    }
+
+    /// Ends a legacy session. Its servers stop in the background.
+    pub fn end(&self, id: &str) {
+        let mut table = self.table.lock();
+        if let Some(hosted) = table.legacy.remove(id) {
+            self.retire(&mut table, hosted);
+        }
+    }
+
+    /// Ends the sessions that have had nothing open for `idle`.
+    pub fn expire(&self, idle: Duration) {
+        let mut table = self.table.lock();
+        let mut expired: Vec<_> =
+            table.legacy.extract_if(|_, hosted| hosted.has_idled(idle)).map(|(_, it)| it).collect();
+        expired.extend(table.modern.take_if(|hosted| hosted.has_idled(idle)));
+        for hosted in expired {
+            tracing::info!(principal = self.name(), "ended an idle session");
+            self.retire(&mut table, hosted);
+        }
+    }
+
+    /// Takes no more requests, and gives the open ones `patience` to finish.
+    pub async fn drain(&self, patience: Duration) {
+        let open = self.shut();
+        join_all(open.iter().map(|hosted| hosted.session.drain(patience))).await;
+    }
+
+    /// Stops every server.
+    pub async fn close(&self, grace: Grace) {
+        let open = self.shut();
+        self.ending.close();
+        tokio::join!(join_all(open.iter().map(|hosted| hosted.close(grace))), self.ending.wait());
+    }
+
+    pub fn open_sessions(&self) -> usize {
+        self.table.lock().all().count()
+    }
+
+    /// How often each server was restarted, in all the sessions that there have been.
+    pub fn restarts(&self) -> HashMap<String, u64> {
+        let table = self.table.lock();
+        let mut restarts = table.past_restarts.clone();
+        table.all().for_each(|hosted| hosted.add_restarts(&mut restarts));
+        restarts
+    }
+
+    fn shut(&self) -> Vec<Arc<Hosted>> {
+        let mut table = self.table.lock();
+        table.is_closed = true;
+        table.all().cloned().collect()
+    }
+
+    fn host(&self) -> Arc<Hosted> {
+        let standalone = Arc::<Standalone>::default();
+        let session =
+            Session::new(self.services.clone(), self.principal.clone(), standalone.clone());
+        Arc::new(Hosted { session, standalone, used: Mutex::new(Instant::now()) })
+    }
+
+    fn retire(&self, table: &mut Table, hosted: Arc<Hosted>) {
+        hosted.add_restarts(&mut table.past_restarts);
+        self.ending.spawn(async move { hosted.close(Grace::ORDERLY).await });
+    }
+}
+
+impl Table {
+    fn all(&self) -> impl Iterator<Item = &Arc<Hosted>> {
+        self.legacy.values().chain(&self.modern)
+    }
+
+    fn ensure_open(&self) -> Result<(), Rejection> {
+        if self.is_closed {
+            let message = "The gateway is stopping. Nothing was sent.";
+            return Err(Rejection::new(StatusCode::SERVICE_UNAVAILABLE, message));
+        }
+        Ok(())
+    }
+}
+
+impl Hosted {
+    fn touch(self: &Arc<Self>) -> Arc<Self> {
+        *self.used.lock() = Instant::now();
+        self.clone()
+    }
+
+    fn has_idled(self: &Arc<Self>, idle: Duration) -> bool {
+        // A request that is not in the session yet holds a reference.
+        if Arc::strong_count(self) > 1 || self.session.is_busy() || self.standalone.is_open() {
+            self.touch();
+            return false;
+        }
+        self.used.lock().elapsed() >= idle
+    }
+
+    fn add_restarts(&self, restarts: &mut HashMap<String, u64>) {
+        for server in self.session.calls().into_iter().flat_map(|calls| calls.catalog.servers()) {
+            *restarts.entry(server.name().to_owned()).or_default() += server.restarts() as u64;
+        }
+    }
+
+    async fn close(&self, grace: Grace) {
+        self.standalone.close();
+        self.session.close(grace).await;
+    }
+}
