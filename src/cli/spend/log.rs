@@ -78,7 +78,7 @@ impl Args {
                 output::note(format_args!(
                     "{DIM}The last {SCREENFUL} entries. For more: --limit N{DIM:#}"
                 ));
-            } else if printer.printed == 0 && !self.json {
+            } else if printer.printed == 0 && !self.json && limit != Some(0) {
                 output::note("No entries.");
             }
             Ok(ExitCode::SUCCESS)

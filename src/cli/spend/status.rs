@@ -95,7 +95,10 @@ impl Args {
 
 fn title(Standing { budget, key, .. }: &Standing) -> String {
     let title = match (budget.per, key) {
-        (Some(Per::Arguments), Some(key)) => format!("{} [{key:.48}]", budget.name),
+        (Some(Per::Arguments), Some(key)) => {
+            let (tool, digest) = key.rsplit_once('#').unwrap_or(("", key));
+            format!("{} [{tool}#{digest:.8}]", budget.name)
+        }
         (_, Some(key)) => format!("{} [{key}]", budget.name),
         (Some(per), None) => format!("{} [each {per}]", budget.name),
         (None, None) => budget.name.clone(),

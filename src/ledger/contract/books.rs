@@ -161,3 +161,20 @@ async fn old_free_calls_are_pruned_and_still_count_while_charges_stay() {
     let found = ledger.verify().await.unwrap();
     assert_eq!((found.counters, found.faults), (2, vec![]));
 }
+
+#[tokio::test]
+async fn writers_that_never_pause_leave_a_bounded_log_file() {
+    let site = Site::new().await;
+    let (ledgers, budget) = ([(); 3].map(|()| site.open()), claim(daily("9000")));
+    // Only SQLite has such a file.
+    let calls = if site.settings.url.is_some() { 10 } else { 700 };
+    join_all(ledgers.iter().map(async |ledger| {
+        for _ in 0..calls {
+            ledger.buy("1", &budget).await.unwrap();
+            let wal = std::fs::metadata(site.folder.path().join("ledger.db-wal"));
+            assert!(wal.map_or(0, |wal| wal.len()) < 32 << 20);
+        }
+    }))
+    .await;
+    assert_eq!(ledgers[0].used(&budget).await, format!("{}.00+0.00", 3 * calls));
+}

@@ -21,8 +21,8 @@ use crate::os::files;
 
 /// How long to wait for another process's transaction.
 pub const PATIENCE: Duration = Duration::from_secs(3);
-/// Writers that never pause keep the WAL from restarting by itself. Past this size it is made to.
-const LARGEST_WAL: u64 = 16 << 20;
+/// The WAL is copied into the database and starts over at this many pages of 4 KiB.
+const WAL_PAGES: i64 = 1500;
 /// A file up to this size is checked whole when opened: it is quick, and a truncated file is small.
 const CHECKED_WHOLE: u64 = 1 << 20;
 
@@ -40,7 +40,9 @@ pub struct Sqlite {
     /// The file as last seen. `None` for a database that has none, or is being created.
     seen: Option<Sighting>,
     is_suspect: Arc<AtomicBool>,
-    commits: u32,
+    rests: u32,
+    /// How much of the WAL the last checkpoint had to leave in place.
+    pinned_pages: i64,
 }
 
 #[derive(Clone, Copy)]
@@ -59,8 +61,10 @@ impl Sqlite {
         let synchronous = if sync == SyncMode::Full { "FULL" } else { "NORMAL" };
         this.script(&format!(
             "PRAGMA synchronous = {synchronous}; PRAGMA cache_size = -512;
-             PRAGMA journal_size_limit = {}",
-            LARGEST_WAL / 2
+             PRAGMA wal_autocheckpoint = {}; PRAGMA journal_size_limit = {}",
+            // Only for connections that never `rest`.
+            5 * WAL_PAGES,
+            2 * WAL_PAGES * 4096
         ))?;
         if seen.size <= CHECKED_WHOLE || this.is_suspect.load(Ordering::Relaxed) {
             let verdict = this.as_dyn().first::<String>("PRAGMA quick_check(1)", &[])?;
@@ -109,8 +113,14 @@ impl Sqlite {
         let db =
             rusqlite::Connection::open_with_flags(path, flags).map_err(LedgerError::unavailable)?;
         db.set_prepared_statement_cache_capacity(32);
-        let mut this =
-            Self { db, path: path.to_owned(), seen: None, is_suspect: Arc::default(), commits: 0 };
+        let mut this = Self {
+            db,
+            path: path.to_owned(),
+            seen: None,
+            is_suspect: Arc::default(),
+            rests: 0,
+            pinned_pages: 0,
+        };
         this.wait_up_to(PATIENCE);
         Ok(this)
     }
@@ -125,6 +135,11 @@ impl Sqlite {
             std::thread::sleep(Duration::from_micros(50 << tries.clamp(0, 5)));
             started.elapsed() < patience
         }));
+    }
+
+    /// Whether it was blocked, and the pages in the WAL: -1 while another checkpoint runs.
+    fn checkpoint(&self, pragma: &str) -> Option<(bool, i64)> {
+        self.db.query_row(pragma, [], |row| Ok((row.get(0)?, row.get(1)?))).ok()
     }
 
     fn header(&mut self) -> Result<Header> {
@@ -233,19 +248,25 @@ impl Connection for Sqlite {
         Ok(faults)
     }
 
+    /// SQLite's own checkpoint lets other writers go on, so under steady load the WAL never starts
+    /// over, and from then on every commit syncs the disk twice. This one makes them wait once.
     fn rest(&mut self) {
-        self.commits = self.commits.wrapping_add(1);
-        if !self.commits.is_multiple_of(64) {
+        self.rests = self.rests.wrapping_add(1);
+        if self.rests % 16 != 1 {
             return;
         }
-        let mut wal = self.path.clone().into_os_string();
-        wal.push("-wal");
-        if fs::metadata(wal).is_ok_and(|wal| wal.len() > LARGEST_WAL) {
-            // This holds up writers while it waits for readers, and a report can read for long.
-            self.wait_up_to(Duration::from_millis(20));
-            let _ = self.script("PRAGMA wal_checkpoint(TRUNCATE)");
-            self.wait_up_to(PATIENCE);
+        let Some((_, pages)) = self.checkpoint("PRAGMA wal_checkpoint(NOOP)") else { return };
+        self.pinned_pages = self.pinned_pages.min(pages.max(0));
+        if pages < self.pinned_pages + WAL_PAGES {
+            return;
         }
+        // It waits for readers too, and a report can read for long: give up soon, and try less often.
+        self.wait_up_to(Duration::from_millis(20));
+        self.pinned_pages = match self.checkpoint("PRAGMA wal_checkpoint(RESTART)") {
+            Some((true, pages)) => pages.max(0),
+            _ => 0,
+        };
+        self.wait_up_to(PATIENCE);
     }
 
     fn is_reusable(&self) -> bool {
