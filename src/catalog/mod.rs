@@ -3,6 +3,7 @@
 mod definition;
 mod introduction;
 mod names;
+pub mod pins;
 mod prompts;
 mod resources;
 mod saved;
@@ -37,6 +38,8 @@ pub struct Catalog {
     servers: Vec<Arc<Server>>,
     started: Instant,
     saver: saved::Saver,
+    /// `None` without a lock file.
+    pins: Option<pins::Pins>,
     tools: tools::Cache,
     resources: resources::Cache,
     /// Which lists the host has asked for.
@@ -78,6 +81,7 @@ impl Catalog {
         let servers: Vec<_> = usable(&config).map(start).collect();
         Arc::new(Self {
             saver: saved::Saver::start(&around, &servers),
+            pins: pins::Pins::in_force(config.path.as_deref()),
             servers,
             config,
             principal: audience.principal,

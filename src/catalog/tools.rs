@@ -203,6 +203,9 @@ impl Catalog {
                 Arc::new(self.tool(server, name, raw, published, &policy))
             })
             .collect();
+        if let withheld @ 1.. = tools.iter().filter(|tool| tool.is_withheld).count() {
+            tracing::warn!(withheld, "tools differ from the lock file; see `gateway pin`");
+        }
         Table {
             listed: tools
                 .iter()
@@ -243,7 +246,8 @@ impl Catalog {
             definition: shown.definition.into(),
             original: original.clone(),
             input_schema,
-            is_withheld: false,
+            is_withheld: (self.pins.as_ref())
+                .is_some_and(|pins| !pins.allows(server.name(), name, original)),
             page_out_above: shown.page_out_above,
             is_unwidened: shown.is_unwidened,
         }

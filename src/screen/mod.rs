@@ -8,8 +8,12 @@ mod inline;
 mod inspector;
 mod packages;
 mod places;
+mod review;
 pub mod rule;
+pub mod secrets;
 mod syntax;
+#[cfg(test)]
+mod tests;
 pub mod trust;
 mod unknown;
 mod variables;
@@ -17,6 +21,7 @@ mod variables;
 use std::fmt;
 use std::path::Path;
 
+pub use review::review;
 use rule::Concern;
 
 use crate::config::Launch;

@@ -46,7 +46,9 @@ impl Inspector {
                 long if long.starts_with("--") => {}
                 short => {
                     letters.push_str(short);
-                    short.matches(['o', 'O']).for_each(|_| drop(rest.next()));
+                    for _ in short.matches(['o', 'O']) {
+                        rest.next();
+                    }
                 }
             }
         }

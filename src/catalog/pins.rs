@@ -1,0 +1,130 @@
+//! The lock file beside a config: the tool definitions that a person has accepted.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use crate::policy::arguments_digest;
+use crate::wire::json::Object;
+
+const VERSION: u64 = 1;
+
+/// The default pins nothing, and so allows nothing.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Pins {
+    version: u64,
+    pub servers: BTreeMap<String, PinnedTools>,
+}
+
+/// By tool name. A tool has several pins if hosts with different capabilities see it differently.
+pub type PinnedTools = BTreeMap<String, Vec<Pin>>;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Pin {
+    /// The sets of host capabilities under which the server gave this definition.
+    pub capabilities: Vec<String>,
+    pub definition: Box<RawValue>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum PinsError {
+    #[error("the lock file {} cannot be read: {}", .0.display(), .1)]
+    Damaged(PathBuf, io::Error),
+    #[error("the lock file {} has version {}, which needs a newer gateway", .0.display(), .1)]
+    Newer(PathBuf, u64),
+}
+
+impl Default for Pins {
+    fn default() -> Self {
+        Self { version: VERSION, servers: BTreeMap::new() }
+    }
+}
+
+impl Pins {
+    pub fn path(config: &Path) -> PathBuf {
+        config.with_added_extension("lock")
+    }
+
+    /// `None` if the config has no lock file.
+    pub fn beside(config: &Path) -> Result<Option<Self>, PinsError> {
+        let path = Self::path(config);
+        let text = match fs::read_to_string(&path) {
+            Ok(text) => text,
+            Err(_) if !path.is_symlink() && !path.exists() => return Ok(None),
+            Err(error) => return Err(PinsError::Damaged(path, error)),
+        };
+        let text = text.trim_start_matches('\u{feff}').trim();
+        let version = Object::parse(text).and_then(|root| root.get("version")?.parse().ok());
+        if let Some(version) = version.filter(|version| *version > VERSION) {
+            return Err(PinsError::Newer(path, version));
+        }
+        serde_json::from_str(text).map(Some).map_err(|error| PinsError::Damaged(path, error.into()))
+    }
+
+    /// The pins to enforce. A lock file that cannot be read withholds every tool.
+    pub(super) fn in_force(config: Option<&Path>) -> Option<Self> {
+        Self::beside(config?).unwrap_or_else(|error| {
+            tracing::error!("{error}; every tool is withheld");
+            Some(Self::default())
+        })
+    }
+
+    pub fn allows(&self, server: &str, tool: &str, definition: &str) -> bool {
+        self.find(server, tool, definition).is_some()
+    }
+
+    pub fn find(&self, server: &str, tool: &str, definition: &str) -> Option<&Pin> {
+        self.servers.get(server)?.get(tool)?.iter().find(|pin| pin.matches(definition))
+    }
+}
+
+impl Pin {
+    /// Key order and spacing do not count.
+    pub fn matches(&self, definition: &str) -> bool {
+        arguments_digest(Some(self.definition.get())) == arguments_digest(Some(definition))
+    }
+}
+
+/// JSON with one value a line, for diffs. Strings and numbers keep their exact spelling.
+pub fn lay_out(json: &str) -> String {
+    const MAX_INDENT: usize = 32;
+    let mut text = String::new();
+    let mut depth = 0_usize;
+    let (mut in_string, mut escaped, mut line_is_due) = (false, false, false);
+    for character in json.chars() {
+        if in_string {
+            in_string = escaped || character != '"';
+            escaped = !escaped && character == '\\';
+            text.push(character);
+        } else if !character.is_whitespace() {
+            let closes = matches!(character, '}' | ']');
+            depth = depth.saturating_sub(usize::from(closes));
+            // An empty object or array stays on one line.
+            if line_is_due != closes {
+                text.extend(["\n", &"  ".repeat(depth.min(MAX_INDENT))]);
+            }
+            text.push(character);
+            text.extend((character == ':').then_some(' '));
+            depth += usize::from(matches!(character, '{' | '['));
+            line_is_due = matches!(character, '{' | '[' | ',');
+            in_string = character == '"';
+        }
+    }
+    text + "\n"
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn laying_out_changes_only_the_spacing() {
+        let laid_out = lay_out(r#"{"a" :[1.10,{}],"b\\":"\"{,\ud83d"}"#);
+        let expected =
+            "{\n  \"a\": [\n    1.10,\n    {}\n  ],\n  \"b\\\\\": \"\\\"{,\\ud83d\"\n}\n";
+        assert_eq!(laid_out, expected);
+    }
+}

@@ -1,0 +1,130 @@
+//! `check --connect`: findings about what the servers really offer.
+
+use std::path::Path;
+
+use serde_json::Value;
+
+use crate::catalog::pins::Pins;
+use crate::cli::failure::Failure;
+use crate::cli::inspect::listing::{self, ALL_CAPABILITIES, is_hidden, reveal};
+use crate::config::{Config, Endpoint, Finding, ServerEntry};
+use crate::screen::{self, rule::Rule};
+use crate::wire::json::{self, Object};
+
+const CONNECT_FAILED: Rule =
+    Rule::error("connect-failed", "run the entry's command in a terminal to see what it needs");
+const BAD_SCHEMA: Rule = Rule::warning(
+    "bad-schema",
+    "some model APIs reject every request for one bad schema; `exclude` the tool until it is fixed",
+);
+const HIDDEN_CHARACTERS: Rule = Rule::warning(
+    "hidden-characters",
+    "the model reads them and people do not; `exclude` the tool unless you know why they are there",
+);
+const TOOL_CHANGED: Rule =
+    Rule::error("tool-changed", "it is withheld; `gateway pin` shows the change and accepts it");
+
+/// The findings, and each published tool's server and name.
+pub async fn findings(
+    path: &Path,
+    config: &Config,
+    pins: Option<&Pins>,
+) -> Result<(Vec<Finding>, Vec<(String, String)>), Failure> {
+    let mut passed = config.clone();
+    passed.servers.retain(|entry| match &entry.endpoint {
+        Some(Endpoint::Stdio(launch)) => screen::admit(launch, &config.state_dir).is_ok(),
+        _ => true,
+    });
+    passed.servers.retain(|entry| entry.skipped.is_none());
+    let listing = listing::list(&passed, ALL_CAPABILITIES).await?;
+    let mut findings = Vec::new();
+    let mut known = Vec::new();
+    for (server, entry) in listing.servers.iter().zip(&passed.servers) {
+        match &server.tools {
+            Err(why) => {
+                findings.push(CONNECT_FAILED.finding(&entry.name, &entry.location, why.clone()))
+            }
+            Ok(tools) => {
+                for (tool, definition) in tools {
+                    known.push((entry.name.as_str(), tool.as_str()));
+                    judge_tool(entry, tool, definition, pins, &mut findings);
+                }
+            }
+        }
+    }
+    for clash in listing.clashes {
+        findings
+            .push(Finding::warning("name-clash", clash).hint("give one of the servers a `prefix`"));
+    }
+    for message in config.policy.unmatched_rules(&known) {
+        let pattern = message.split('"').nth(1).unwrap_or_default();
+        // Nothing is known of a server that is down, and one that does not exist is reported already.
+        let server = pattern.split_once('/').map_or("*", |(server, _)| server);
+        if server.contains('*') || known.iter().any(|(name, _)| *name == server) {
+            let location = super::policy::locate(path, config, pattern);
+            findings.push(Finding { location, ..Finding::warning("unmatched-rule", &message) });
+        }
+    }
+    Ok((findings, listing.published))
+}
+
+fn judge_tool(
+    entry: &ServerEntry,
+    tool: &str,
+    raw: &str,
+    pins: Option<&Pins>,
+    findings: &mut Vec<Finding>,
+) {
+    let mut raise = |rule: &Rule, what: String| {
+        findings.push(rule.finding(
+            &entry.name,
+            &entry.location,
+            format!("`{}` {what}", reveal(tool)),
+        ));
+    };
+    let definition = Object::or_empty(Some(raw));
+    for (key, is_required) in [("inputSchema", true), ("outputSchema", false)] {
+        let fault = match definition.get(key).filter(|schema| *schema != "null") {
+            Some(schema) => schema_fault(schema, is_required),
+            None => is_required.then(|| "it is missing".to_owned()),
+        };
+        if let Some(fault) = fault {
+            raise(&BAD_SCHEMA, format!("has a bad {key}: {fault}"));
+        }
+    }
+    if let Some(hidden) = first_hidden(raw) {
+        raise(
+            &HIDDEN_CHARACTERS,
+            format!("has hidden characters in its definition, such as U+{:04X}", u32::from(hidden)),
+        );
+    }
+    if pins.is_some_and(|pins| !pins.allows(&entry.name, tool, raw)) {
+        raise(&TOOL_CHANGED, "is new or has changed since it was pinned".to_owned());
+    }
+}
+
+fn schema_fault(raw: &str, needs_object_root: bool) -> Option<String> {
+    let schema: Value = match serde_json::from_str(raw) {
+        Ok(schema) => schema,
+        Err(error) => return Some(error.to_string()),
+    };
+    if needs_object_root && schema["type"] != "object" {
+        return Some("its root is not of type \"object\"".to_owned());
+    }
+    let error = jsonschema::options().offline().build(&schema).err()?;
+    Some(crate::policy::excerpt(&error.to_string()).to_string())
+}
+
+/// Looks through every string of raw JSON, however it is escaped.
+fn first_hidden(raw: &str) -> Option<char> {
+    let mut rest = raw;
+    while let Some(next) = rest.chars().next() {
+        let escape = (next == '\\').then(|| json::unescape(rest.as_bytes())).flatten();
+        let (character, length) = escape.unwrap_or((next, next.len_utf8()));
+        if is_hidden(character) {
+            return Some(character);
+        }
+        rest = rest.get(length..)?;
+    }
+    None
+}

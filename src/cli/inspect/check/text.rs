@@ -1,0 +1,66 @@
+//! Prints a report the way a compiler does.
+
+use annotate_snippets::{AnnotationKind, Group, Level as Heading, Origin, Renderer, Snippet};
+
+use super::report::{Report, Row, Verdict};
+use crate::cli::output;
+use crate::config::Level;
+use crate::os::terminal::{one_line, printable};
+
+pub fn print(report: &Report) {
+    let renderer = Renderer::styled().term_width(320);
+    for row in &report.findings {
+        output::line(format_args!("{}\n", renderer.render(&[group(row)])));
+    }
+    let verdicts = [
+        (Verdict::Ok, "ok"),
+        (Verdict::Warn, "with warnings"),
+        (Verdict::Refused, "refused"),
+        (Verdict::Skipped, "skipped"),
+    ];
+    let verdicts = verdicts.into_iter().filter_map(|(verdict, word)| {
+        let count = report.servers.iter().filter(|server| server.verdict == verdict).count();
+        (count > 0).then(|| format!(", {count} {word}"))
+    });
+    let count = |level| report.findings.iter().filter(|row| row.level == level).count();
+    output::line(format_args!(
+        "Checked {}{}: {}, {}, {}.",
+        counted(report.servers.len(), "server"),
+        verdicts.collect::<String>(),
+        counted(count(Level::Error), "error"),
+        counted(count(Level::Warning), "warning"),
+        counted(count(Level::Note), "note"),
+    ));
+}
+
+fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+fn group(row: &Row) -> Group<'_> {
+    let heading = match row.level {
+        Level::Error => Heading::ERROR,
+        Level::Warning => Heading::WARNING,
+        Level::Note => Heading::NOTE,
+    };
+    let (first_line, more) = row.message.split_once('\n').unwrap_or((&row.message, ""));
+    let server = row.server.as_ref().map(|server| format!("{server}: ")).unwrap_or_default();
+    let title = one_line(&format!("{server}{first_line}")).into_owned();
+    let mut group = Group::with_title(heading.primary_title(title).id(row.rule));
+    // The excerpt is cut and masked, so the true column is given apart from it.
+    let mut origin = Origin::path(one_line(&row.file));
+    if let (Some(line), Some(column)) = (row.line, row.column) {
+        origin = origin.line(line).char_column(column);
+    }
+    group = group.element(origin);
+    if let (Some(excerpt), Some(line)) = (&row.excerpt, row.line) {
+        let mark = AnnotationKind::Primary.span(excerpt.marked.clone());
+        group = group.element(Snippet::source(&excerpt.text).line_start(line).annotation(mark));
+    }
+    if !more.is_empty() {
+        group = group.element(Heading::NOTE.message(printable(more)));
+    }
+    group.elements(
+        row.hint.iter().map(|hint| Heading::HELP.with_name("hint").message(printable(hint))),
+    )
+}
