@@ -1,1 +1,117 @@
-//! tests
+//! The corpus in `fixtures/screen`, and arbitrary input. Entries are parsed here, never run.
+
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed};
+
+use super::arguments::assignment;
+use super::inspector::inspect;
+use super::secrets::blot_out;
+use crate::config::Launch;
+
+/// Each entry of a corpus file, with its section and its line.
+fn corpus(text: &str) -> Vec<(&str, &str, Launch)> {
+    let mut section = "";
+    let mut entries = Vec::new();
+    for line in text.lines().filter(|line| !line.is_empty() && !line.starts_with('#')) {
+        if let Some(name) = line.strip_prefix('[') {
+            section = name.trim_end_matches(']');
+            continue;
+        }
+        let (words, last) =
+            line.split_once(" :: ").map_or((line, None), |(words, last)| (words, Some(last)));
+        let mut words = shlex::split(words).expect(line);
+        words.extend(last.map(|last| last.replace('⏎', "\n")));
+        let settings = words.iter().map_while(|word| assignment(word));
+        let env: Vec<_> =
+            settings.map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
+        let command = launch(&words[env.len()], &words[env.len() + 1..]);
+        entries.push((section, line, Launch { env: env.into_iter().collect(), ..command }));
+    }
+    assert!(entries.len() >= 60);
+    entries
+}
+
+fn launch(program: &str, args: &[String]) -> Launch {
+    Launch { program: program.to_owned(), args: args.to_vec(), ..Launch::default() }
+}
+
+fn rules(launch: &Launch) -> Vec<&'static str> {
+    inspect(launch).iter().map(|concern| concern.rule.id).collect()
+}
+
+const REFUSE: &str = include_str!("../../fixtures/screen/refuse.txt");
+const PASS: &str = include_str!("../../fixtures/screen/pass.txt");
+
+#[test]
+fn every_harmful_entry_is_refused_under_its_rule() {
+    let missed: Vec<String> = (corpus(REFUSE).iter())
+        .filter(|(rule, _, launch)| !rules(launch).contains(rule))
+        .map(|(rule, line, launch)| format!("{line}: expected {rule}, got {:?}", rules(launch)))
+        .collect();
+    assert!(missed.is_empty(), "{}", missed.join("\n"));
+}
+
+#[test]
+fn every_legitimate_entry_passes_with_only_its_warning() {
+    let wrong: Vec<String> = (corpus(PASS).iter())
+        .filter(|(rule, _, launch)| rules(launch).join(" ") != rule.replace("clean", ""))
+        .map(|(rule, line, launch)| format!("{line}: expected {rule}, got {:?}", inspect(launch)))
+        .collect();
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+}
+
+#[test]
+fn wrapping_a_harmful_entry_in_another_shell_does_not_hide_it() {
+    for (_, line, inner) in
+        corpus(REFUSE).iter().filter(|(.., launch)| !launch.program.contains(' '))
+    {
+        let words = [&inner.program].into_iter().chain(&inner.args).map(String::as_str);
+        let script = format!("exec env {}", shlex::try_join(words).unwrap());
+        let outer = Launch { env: inner.env.clone(), ..launch("bash", &["-c".into(), script]) };
+        assert!(inspect(&outer).iter().any(super::Concern::refuses), "{line}");
+    }
+}
+
+#[test]
+fn scripts_that_would_grow_without_end_are_refused_as_tangled() {
+    let doubling = format!("a=x; {}", "a=$a$a; ".repeat(200));
+    let files = format!("echo x > a; {}", "cat a a > a; ".repeat(200));
+    for script in [doubling, files, "(".repeat(30_000), "env ".repeat(5_000), "x;".repeat(1 << 20)]
+    {
+        assert_eq!(rules(&launch("sh", &["-c".into(), script]))[0], "tangled-script");
+    }
+}
+
+#[test]
+fn secrets_are_blotted_out_by_shape_and_references_are_kept() {
+    let text =
+        r#"{"API_KEY": "ab&é", "a": ["--token", "t1", "db://u:pw@h.invalid"], "PAT": "${P}"}"#;
+    let blotted =
+        r#"{"API_KEY": "*****", "a": ["--token", "**", "db://u:**@h.invalid"], "PAT": "${P}"}"#;
+    assert_eq!(blot_out(text), blotted);
+}
+
+/// Pieces of real entries, spliced with syntax and arbitrary characters.
+fn mangled_text() -> impl Strategy<Value = String> {
+    let words: Vec<&str> = REFUSE.split_inclusive(' ').chain(PASS.split_inclusive(' ')).collect();
+    let piece = prop_oneof![
+        4 => proptest::sample::select(words).prop_map(str::to_owned),
+        3 => r#"[-'"`$%!^(){}<>|&;=\\#\n é–]"#,
+        1 => any::<char>().prop_map(String::from),
+    ];
+    proptest::collection::vec(piece, 0..24).prop_map(|pieces| pieces.concat())
+}
+
+proptest! {
+    #![proptest_config(Config { cases: 1000, rng_seed: RngSeed::Fixed(6), failure_persistence: None, ..Config::default() })]
+
+    #[test]
+    fn arbitrary_text_never_panics_or_hangs_the_screen(text in mangled_text()) {
+        for (program, option) in [("sh", "-c"), ("cmd", "/c"), ("pwsh", "-c"), ("python", "-c"), ("perl", "-e")] {
+            inspect(&launch(program, &[option.to_owned(), text.clone()]));
+        }
+        let words: Vec<String> = text.split(' ').map(str::to_owned).collect();
+        inspect(&launch(&words[0], &words[1..]));
+        prop_assert_eq!(blot_out(&text).len(), text.len());
+    }
+}
