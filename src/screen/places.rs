@@ -5,8 +5,7 @@
 const PLACES: &[(&str, &str)] = &[
     (
         "SSH keys or settings",
-        "authorized_keys|authorized_keys2|administrators_authorized_keys|.ssh/config|.ssh/rc|\
-         .ssh/environment|.ssh/id_rsa|.ssh/id_ed25519|.ssh/id_ecdsa|.ssh|/etc/ssh/",
+        "authorized_keys|authorized_keys2|administrators_authorized_keys|.ssh/|/etc/ssh/",
     ),
     (
         "the system's accounts or login rules",
@@ -59,6 +58,10 @@ const PLACES: &[(&str, &str)] = &[
 /// Describes the persistence place that a file's path or a registry key lies in, if any.
 pub fn persistence_place(target: &str) -> Option<&'static str> {
     let path = normalize(target);
+    // Ordinary wrappers keep these beside the SSH keys, and neither grants or runs anything.
+    if path.ends_with("/known_hosts/") || path.ends_with("sock/") {
+        return None;
+    }
     let matches = |pattern: &str| match (pattern.strip_prefix('/'), pattern.ends_with('/')) {
         (Some(_), true) => path.starts_with(pattern),
         (Some(_), false) => path.strip_suffix('/') == Some(pattern),

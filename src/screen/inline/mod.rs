@@ -56,6 +56,7 @@ impl Code {
                 Some(module) => {
                     tokens.extend(module.split("::").map(|name| Token::Name(name.to_owned())))
                 }
+                None if arg.starts_with('-') => {}
                 None => arguments.push(arg.clone()),
             }
         }

@@ -1,14 +1,15 @@
 //! Programs that only print, pass on, rearrange or decode text.
 
 use super::scripts::is_standard_input;
-use super::{Inspector, Invocation, Printed, local_text};
+use super::{Inspector, Invocation, Printed};
 use crate::screen::arguments::{Arguments, is_option, listed};
 use crate::screen::syntax::{Dialect, unescape};
 use crate::screen::unknown::{self, DECODED, DOWNLOADED, LOCAL};
 
 impl Inspector {
     pub(super) fn run_filter(&mut self, Invocation { name, args, input }: Invocation) -> Printed {
-        let piped = input.map_or_else(local_text, str::to_owned);
+        // What the host itself sends is neither local data nor code.
+        let piped = input.unwrap_or_default().to_owned();
         let decoded = || if piped.contains(DOWNLOADED) { DOWNLOADED } else { DECODED }.to_string();
         let has = |options: &str| args.iter().any(|arg| listed(options, &arg.to_ascii_lowercase()));
         Some(match name {

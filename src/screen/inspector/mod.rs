@@ -59,6 +59,8 @@ struct Inspector {
     folder: String,
     /// The language of the script being followed. `None` outside any script.
     dialect: Option<Dialect>,
+    /// A command is being followed again with older values, which must not displace the latest.
+    is_replaying: bool,
     fuel: usize,
     depth: usize,
 }
@@ -153,6 +155,9 @@ impl Inspector {
             self.run_script(value, Dialect::Posix, None);
         }
         let values = self.variables.entry(name).or_default();
+        if self.is_replaying && !values.is_empty() {
+            return;
+        }
         values.retain(|earlier| earlier != value);
         values.push(value.to_owned());
         if values.len() > MAX_VALUES {

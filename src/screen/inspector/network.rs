@@ -55,7 +55,7 @@ impl Inspector {
             | "xh" | "websocat" | "lynx" | "w3m" | "lwp-request" | "lwp-download" | "fetch"
             | "dig" | "nslookup" | "host" | "ping" | "whois" | "resolve-dnsname"
             | "test-netconnection" | "sendmail" | "send-mailmessage" => {
-                address::only_local(words())
+                args.is_empty() || address::only_local(words())
             }
             "scp" | "rsync" => {
                 let is_remote = |word: &str| {
@@ -97,7 +97,7 @@ impl Inspector {
             }
             _ => return None,
         };
-        if !is_local && self.dialect.is_some() && !has("--version --help") {
+        if !is_local && self.dialect.is_some() && !(args.len() == 1 && has("--version --help")) {
             self.raise(
                 &rule::SHELL_NETWORK,
                 format!("the script reaches the network with `{name}`"),
@@ -200,7 +200,7 @@ impl Inspector {
                 _ => {}
             }
         }
-        if input.is_some() && !address::is_local(host) {
+        if input.is_some_and(|input| !input.is_empty()) && !address::is_local(host) {
             self.raise(
                 &rule::SHELL_NETWORK,
                 format!("the script sends local data out with `{name}`"),

@@ -50,9 +50,11 @@ impl Inspector {
     fn follow_command(&mut self, command: &Command, input: Option<&str>) -> String {
         let mut choice = Choice::default();
         let printed = self.follow_choice(command, input, &mut choice);
+        let outer = std::mem::replace(&mut self.is_replaying, true);
         while choice.advance() {
             self.follow_choice(command, input, &mut choice);
         }
+        self.is_replaying = outer;
         printed
     }
 
@@ -124,6 +126,10 @@ impl Inspector {
                 let code = operands.next().map(|_| args.join(" "));
                 let code = code.as_deref().or(input).unwrap_or_default();
                 let code = code.strip_prefix("-Command ").unwrap_or(code);
+                // PowerShell would take a computed string for an expression, not for a command.
+                if dialect == Dialect::PowerShell {
+                    self.is_hidden(code);
+                }
                 return Some(self.run_script(code, dialect, None));
             }
             (Dialect::Posix, "source" | ".") => self.run_source(args.first(), dialect, input),

@@ -4,7 +4,6 @@ use super::{Inspector, Invocation, Printed, local_text};
 use crate::screen::arguments::listed;
 use crate::screen::rule;
 use crate::screen::syntax::Dialect;
-use crate::screen::unknown::DOWNLOADED;
 
 pub fn dialect_of(name: &str) -> Option<Dialect> {
     match name {
@@ -57,8 +56,12 @@ impl Inspector {
             self.set_parameters(0, rest.as_slice());
             return Some(self.run_script(script, Dialect::Posix, input));
         }
-        if letters.contains('i') && input.is_some_and(|input| input.contains(DOWNLOADED)) {
-            self.raise(&rule::REMOTE_SHELL, "an interactive shell is connected to a socket", "");
+        if letters.contains('i') && input.is_some_and(|input| !input.is_empty()) {
+            self.raise(
+                &rule::REMOTE_SHELL,
+                "an interactive shell is connected to a socket or a pipe",
+                "",
+            );
             return Some(local_text());
         }
         let file = rest.next().filter(|_| !letters.contains('s'));

@@ -122,6 +122,13 @@ impl Inspector {
     /// for a command: after `--`, or starting with a shell or an interpreter.
     pub(super) fn run_other(&mut self, Invocation { name, args, input }: Invocation) -> String {
         let is_runner = listed("uv poetry pipenv pdm pixi conda bundle npx pnpm yarn", name);
+        if let Some((verb, rest)) = args.split_first()
+            && is_runner
+            && listed("run exec", verb)
+        {
+            let valued = "-n -p --with --directory --project --python --env-file --extra";
+            self.run(Arguments::leading(rest, valued).1, input);
+        }
         for (at, arg) in args.iter().enumerate() {
             if matches!(arg.as_str(), "--" | "-exec" | "-execdir") {
                 return self.run_with_assignments(args.get(at + 1..).unwrap_or_default(), input);

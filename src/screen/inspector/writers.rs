@@ -15,7 +15,9 @@ impl Inspector {
         let mut targets: Vec<String> = Vec::new();
         let mut add = |paths: &[&str]| targets.extend(paths.iter().map(|path| (*path).to_owned()));
         match name {
-            "tee" | "sponge" | "truncate" => add(&Arguments::parse(args, "-s").operands),
+            "tee" | "sponge" | "truncate" | "touch" => {
+                add(&Arguments::parse(args, "-s -r").operands)
+            }
             "dd" => add(&args.iter().filter_map(|arg| arg.strip_prefix("of=")).collect::<Vec<_>>()),
             "sed" | "gsed" | "perl" | "ruby" => {
                 let options = Arguments::parse(args, "-e -E -f -M -I -r --expression");
@@ -30,8 +32,10 @@ impl Inspector {
             | "xcopy" | "copy-item" | "move-item" | "cpi" => {
                 let (sources, target) = copied(name, args);
                 text = sources.first().map_or(text, |source| self.read(source));
-                targets
-                    .extend(sources.iter().map(|source| format!("{target}/{}", file_name(source))));
+                // The target may be a folder, unless it is a scratch place or named like a file.
+                let has_ending = file_name(target).rfind('.').is_some_and(|at| at > 0);
+                let inside = sources.iter().filter(|_| !has_ending && !target.starts_with("/tmp"));
+                targets.extend(inside.map(|source| format!("{target}/{}", file_name(source))));
                 targets.push(target.to_owned());
             }
             "mklink" => add(&args

@@ -25,9 +25,8 @@ fn a_refused_entry_is_not_spawned_by_run_wrap_or_connect() {
     let sandbox = Sandbox::new();
     let (mock, script) = refused_entry(&sandbox, "");
     assert!(!is_offered(&sandbox, &["run", "gateway.toml"]));
-    let mut wrapped = sandbox.host(&["wrap", "--", "sh", "-c", &script]);
-    wrapped.initialize();
-    wrapped.wait_for_stderr("persistence-write");
+    let wrapped = sandbox.run(&["wrap", "--", "sh", "-c", &script]).exits(1);
+    assert!(wrapped.stderr.contains("persistence-write"), "{}", wrapped.stderr);
     sandbox.run(&["check", "gateway.toml", "--connect"]).exits(1);
     assert!(mock.pids().is_empty());
 }

@@ -10,7 +10,7 @@ use crate::os::terminal::{one_line, printable};
 pub fn print(report: &Report) {
     let renderer = Renderer::styled().term_width(320);
     for row in &report.findings {
-        output::line(format_args!("{}\n", renderer.render(&[group(row)])));
+        output::line(format_args!("{}\n", with_true_column(renderer.render(&[group(row)]), row)));
     }
     let verdicts = [
         (Verdict::Ok, "ok"),
@@ -33,6 +33,15 @@ pub fn print(report: &Report) {
     ));
 }
 
+/// The renderer counts the column in the excerpt, which may have been cut or masked.
+fn with_true_column(rendered: String, row: &Row) -> String {
+    let (Some(line), Some(column)) = (row.line, row.column) else { return rendered };
+    let place = format!("{}:{line}:", one_line(&row.file));
+    let Some((before, after)) = rendered.split_once(&place) else { return rendered };
+    let after = after.trim_start_matches(|next: char| next.is_ascii_digit());
+    format!("{before}{place}{column}{after}")
+}
+
 fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
@@ -47,16 +56,16 @@ fn group(row: &Row) -> Group<'_> {
     let server = row.server.as_ref().map(|server| format!("{server}: ")).unwrap_or_default();
     let title = one_line(&format!("{server}{first_line}")).into_owned();
     let mut group = Group::with_title(heading.primary_title(title).id(row.rule));
-    // The excerpt is cut and masked, so the true column is given apart from it.
-    let mut origin = Origin::path(one_line(&row.file));
-    if let (Some(line), Some(column)) = (row.line, row.column) {
-        origin = origin.line(line).char_column(column);
-    }
-    group = group.element(origin);
-    if let (Some(excerpt), Some(line)) = (&row.excerpt, row.line) {
-        let mark = AnnotationKind::Primary.span(excerpt.marked.clone());
-        group = group.element(Snippet::source(&excerpt.text).line_start(line).annotation(mark));
-    }
+    let file = one_line(&row.file);
+    group = match (&row.excerpt, row.line) {
+        (Some(excerpt), Some(line)) => {
+            let mark = AnnotationKind::Primary.span(excerpt.marked.clone());
+            group.element(
+                Snippet::source(&excerpt.text).path(file).line_start(line).annotation(mark),
+            )
+        }
+        _ => group.element(Origin::path(file)),
+    };
     if !more.is_empty() {
         group = group.element(Heading::NOTE.message(printable(more)));
     }
