@@ -14,7 +14,7 @@ pub struct Secrets(Arc<[String]>);
 impl Secrets {
     pub fn new(values: impl IntoIterator<Item = String>) -> Self {
         let mut forms = Vec::new();
-        for value in values {
+        for value in values.into_iter().filter(|value| !is_reference(value)) {
             // Logs are masked a line at a time, and servers often log JSON.
             forms.extend(value.lines().map(|line| line.trim().to_owned()));
             let quoted = serde_json::Value::from(value).to_string();
@@ -48,6 +48,14 @@ impl Secrets {
         }
         Cow::Owned(masked + &text[copied..])
     }
+}
+
+/// A reference that was not expanded gives nothing away, and messages need to quote it.
+fn is_reference(value: &str) -> bool {
+    let value = value.strip_prefix("Bearer ").unwrap_or(value);
+    (value.starts_with("${") || value.starts_with("{env:"))
+        && value.ends_with('}')
+        && !value.contains(":-")
 }
 
 impl fmt::Debug for Secrets {
@@ -215,6 +223,12 @@ mod tests {
         ] {
             assert_eq!(Secrets::new(in_arguments(&[argument.into()])).mask(argument), masked);
         }
+    }
+
+    #[test]
+    fn a_reference_to_a_variable_is_not_masked() {
+        let secrets = secrets(&["${API_KEY}", "Bearer ${API_KEY}"]);
+        assert_eq!(secrets.mask("Bearer ${API_KEY}"), "Bearer ${API_KEY}");
     }
 
     #[test]

@@ -45,8 +45,6 @@ impl Change {
                 collect_secrets(&document.root, &mut values);
             }
         }
-        // A reference to a variable gives nothing away, and the reader needs to see it.
-        values.retain(|value| !value.contains("${") && !value.contains("{env:"));
         let secrets = Secrets::new(values);
         let [before, after] =
             [self.before(), &self.after].map(|text| secrets.mask(text).replace("\r\n", "\n"));
