@@ -66,7 +66,6 @@ function row(entry) {
     entry.note,
   ];
   const wasSent = entry.kind === "call" && !["refused", "never_sent", "pending"].includes(entry.outcome);
-  const saved = entry.tokens_saved > 0 ? `${count(entry.tokens_saved)} saved · ` : "";
   const server = entry.server ? `${entry.server}/` : "";
   const cells = [
     make("td", "quiet time", moment(entry.time)),
@@ -74,7 +73,8 @@ function row(entry) {
     make("td", "", make("span", `outcome ${tone}`, wording), " ", make("small", "", details.filter(Boolean).join(", "))),
     make("td", "quiet optional", [entry.principal, entry.label].filter(Boolean).join(" · ")),
     make("td", "number quiet optional", wasSent ? duration(entry.duration_ms) : ""),
-    make("td", "number quiet optional", saved, wasSent ? count(entry.tokens) : ""),
+    make("td", "number quiet optional", wasSent ? count(entry.tokens) : ""),
+    make("td", "number quiet optional", entry.tokens_saved > 0 ? count(entry.tokens_saved) : ""),
     make("td", "number", Number(entry.change) === 0 ? "" : money(entry.change, entry.currency)),
   ];
   return Object.assign(make("tr", "", ...cells), { title: entry.call_id });

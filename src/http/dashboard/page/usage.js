@@ -22,6 +22,8 @@ import { calls, count, day, money } from "./format.js";
 const COLOURS = 5;
 const TOOLS_SHOWN = 6;
 const MOST_LABELS = 7;
+const amount = new Intl.NumberFormat("en", { minimumFractionDigits: 2, maximumFractionDigits: 6 });
+const percentage = new Intl.NumberFormat("en", { style: "percent", maximumSignificantDigits: 2 });
 const figure = new Intl.NumberFormat("en", { maximumSignificantDigits: 4 });
 
 /**
@@ -34,7 +36,7 @@ export function showUsage(usage, chartsCalls) {
   /** @type {Measure} */
   const spend = {
     of: (row) => (row.currency === currency ? Math.max(Number(row.spent), 0) : 0),
-    words: (value) => `${figure.format(value)} ${currency}`,
+    words: (value) => `${amount.format(value)} ${currency}`,
     name: currency ? `Spend by server, in ${currency}` : "Spend by server",
   };
   showTotals(usage.totals);
@@ -50,7 +52,7 @@ function showTotals(totals) {
   const tile = (name, value, remark) =>
     make("div", "card", make("dt", "", name), make("dd", "value", value), make("dd", "quiet", remark));
   /** @type {(part: number, rest: number) => string} */
-  const percent = (part, rest) => `${String(Math.round((100 * part) / (part + rest || 1)))}%`;
+  const percent = (part, rest) => percentage.format(part / (part + rest || 1));
   const [spent = "0.00", ...others] = totals.map((sums) => money(sums.spent, sums.currency));
   show(byId("totals"), [
     tile("Spent", spent, others.length > 0 ? `and ${others.join(", ")}` : "charged to the ledger"),
