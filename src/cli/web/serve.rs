@@ -43,7 +43,7 @@ pub struct Serve {
     /// How many legacy sessions each principal may have open
     #[arg(long, value_name = "N", default_value = "256")]
     max_sessions: NonZeroUsize,
-    /// End a session, and stop its servers, after this long with nothing open
+    /// End a session, and stop its servers, after this long with no host connected
     #[arg(long, value_name = "TIME", default_value = "30m", value_parser = positive_duration)]
     idle_timeout: Duration,
     /// How long open requests may take to finish after SIGTERM

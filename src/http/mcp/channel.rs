@@ -14,10 +14,21 @@ use crate::wire::{Cancellation, Kind, Message};
 /// Senders wait while more bytes than this are unread.
 const BACKLOG: usize = 1 << 20;
 
-/// Unless `takes_events`, only the reply gets through.
-pub fn channel(takes_events: bool) -> (Sender, Receiver) {
-    let shared = Arc::<Shared>::default();
-    (Sender { shared: shared.clone(), takes_events }, Receiver { shared, cancellation: None })
+/// Opens the channels of one session, and knows whether a host still reads any of them.
+#[derive(Default)]
+pub struct Channels(Arc<()>);
+
+impl Channels {
+    /// Unless `takes_events`, only the reply gets through.
+    pub fn open(&self, takes_events: bool) -> (Sender, Receiver) {
+        let shared = Arc::<Shared>::default();
+        let sender = Sender { shared: shared.clone(), takes_events };
+        (sender, Receiver { shared, cancellation: None, _counted: self.0.clone() })
+    }
+
+    pub fn has_reader(&self) -> bool {
+        Arc::strong_count(&self.0) > 1
+    }
 }
 
 pub struct Outgoing {
@@ -47,10 +58,6 @@ pub struct Sender {
 }
 
 impl Sender {
-    pub fn is_closed(&self) -> bool {
-        self.shared.state.lock().is_closed
-    }
-
     fn push(&self, outgoing: Outgoing) -> bool {
         let mut state = self.shared.state.lock();
         if state.is_closed || !(outgoing.is_reply || self.takes_events) {
@@ -99,6 +106,7 @@ pub struct Receiver {
     shared: Arc<Shared>,
     /// Raised if the response is dropped before the reply has come.
     pub cancellation: Option<Cancellation>,
+    _counted: Arc<()>,
 }
 
 impl Receiver {
@@ -153,7 +161,7 @@ mod tests {
 
     #[test]
     fn a_sender_waits_until_the_host_reads_or_leaves() {
-        let (sender, mut receiver) = channel(true);
+        let (sender, mut receiver) = Channels::default().open(true);
         assert!(sender.send(large_notification()) && sender.send(large_notification()));
         let mut room = sender.room();
         assert!(receiver.next().now_or_never().flatten().is_some());
@@ -166,7 +174,8 @@ mod tests {
     #[test]
     fn leaving_cancels_only_before_the_reply() {
         for is_answered in [false, true] {
-            let ((sender, mut receiver), cancellation) = (channel(true), Cancellation::default());
+            let ((sender, mut receiver), cancellation) =
+                (Channels::default().open(true), Cancellation::default());
             receiver.cancellation = Some(cancellation.clone());
             sender.send(if is_answered { Message::result("{}") } else { large_notification() });
             assert!(receiver.next().now_or_never().is_some());

@@ -119,7 +119,9 @@ fn manage_session(
         let message = "`Accept` must list text/event-stream";
         return Err(Rejection::new(StatusCode::NOT_ACCEPTABLE, message));
     }
-    Ok(reply::events(None, hosted.standalone.open()))
+    let (sender, receiver) = hosted.channels.open(true);
+    hosted.standalone.attach(sender);
+    Ok(reply::events(None, receiver))
 }
 
 /// The names of `Mcp-Param-*` headers depend on the tools, so a listed page may send any header.

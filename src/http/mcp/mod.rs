@@ -48,6 +48,9 @@ pub async fn serve(
     let front = Arc::new(Front::new(&services, settings));
     let connections = Connections::default();
     services.follow_policy_edits();
+    if services.config.ledger.url.is_some() {
+        services.store.share_through(services.ledger.clone());
+    }
 
     let stop = tokio::select! {
         never = connections.accept(listener, front.clone()) => match never {},

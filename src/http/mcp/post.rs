@@ -8,14 +8,15 @@ use axum::http::{HeaderMap, HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
 
-use super::channel::{Receiver, channel};
+use super::channel::Receiver;
 use super::rejection::Rejection;
 use super::reply::{self, Accepted, media_type};
-use super::tenant::Tenant;
+use super::tenant::{Hosted, Tenant};
 use super::upload;
+use crate::catalog::Catalog;
 use crate::era::{Era, Profile, Revision, headers, key};
 use crate::http::listener::Request;
-use crate::relay::{Outlet, Session};
+use crate::relay::Outlet;
 use crate::wire::{Kind, Message, RpcError, json};
 
 pub async fn answer(
@@ -61,7 +62,7 @@ impl Post<'_> {
     async fn initialize(&self, request: &Message) -> Result<Response, Rejection> {
         let (id, hosted) = self.tenant.begin()?;
         let mut unannounced = Unannounced { tenant: self.tenant, id: Some(id) };
-        let (sender, mut receiver) = channel(false);
+        let (sender, mut receiver) = hosted.channels.open(false);
         hosted.session.receive(request.clone(), &(Arc::new(sender) as Arc<dyn Outlet>));
         let reply = receiver.next().await;
         let id =
@@ -77,10 +78,10 @@ impl Post<'_> {
     }
 
     async fn legacy(&self, message: &Message) -> Result<Response, Rejection> {
-        let session = self.tenant.find(session_id(self.headers)?)?.session.clone();
+        let hosted = self.tenant.find(session_id(self.headers)?)?;
         // A legacy host cancels with a notification: a connection may break for other reasons.
-        let (outlet, receiver) = self.outlet();
-        session.receive(message.clone(), &outlet);
+        let (outlet, receiver) = self.outlet(&hosted);
+        hosted.session.receive(message.clone(), &outlet);
         drop(outlet);
         Ok(self.respond(message, receiver, Era::Legacy).await)
     }
@@ -101,10 +102,14 @@ impl Post<'_> {
         });
         let profile = profile.map_err(Rejection::bad_request)?;
         let hosted = self.tenant.modern()?;
-        if message.method() == "tools/call" {
-            self.check_parameters(&hosted.session, profile, message).await?;
+        let servers = || hosted.session.start_servers(&Arc::new(profile));
+        match message.method() {
+            "tools/call" => self.check_parameters(&servers().catalog, message).await?,
+            // This is no throw-away process, so the host can get what the servers really offer.
+            "server/discover" => servers().catalog.wait_for_greetings().await,
+            _ => {}
         }
-        let (outlet, mut receiver) = self.outlet();
+        let (outlet, mut receiver) = self.outlet(&hosted);
         receiver.cancellation = hosted.session.receive(message.clone(), &outlet);
         drop(outlet);
         Ok(self.respond(message, receiver, Era::Modern).await)
@@ -113,7 +118,7 @@ impl Post<'_> {
     /// A batch, or a response that only the session can make sense of.
     async fn pass_text(&self, text: Bytes) -> Result<Response, Rejection> {
         let hosted = self.tenant.find(session_id(self.headers)?)?;
-        let (outlet, mut receiver) = self.outlet();
+        let (outlet, mut receiver) = self.outlet(&hosted);
         hosted.session.receive_text(text, &outlet).await;
         drop(outlet);
         if let Some(refusal) = receiver.take_error() {
@@ -132,24 +137,18 @@ impl Post<'_> {
         response.unwrap_or_else(|| reply::event_stream(Body::empty()))
     }
 
-    fn outlet(&self) -> (Arc<dyn Outlet>, Receiver) {
-        let (sender, receiver) = channel(self.accepted.events);
+    fn outlet(&self, hosted: &Hosted) -> (Arc<dyn Outlet>, Receiver) {
+        let (sender, receiver) = hosted.channels.open(self.accepted.events);
         (Arc::new(sender), receiver)
     }
 
     /// Which arguments are repeated in headers is in the tool's schema, so this waits for its server.
-    async fn check_parameters(
-        &self,
-        session: &Arc<Session>,
-        profile: Profile,
-        call: &Message,
-    ) -> Result<(), Rejection> {
+    async fn check_parameters(&self, catalog: &Catalog, call: &Message) -> Result<(), Rejection> {
         let Some(name) = call.body().string("name").filter(|name| !name.starts_with("gateway__"))
         else {
             return Ok(());
         };
-        let calls = session.start_servers(&Arc::new(profile));
-        match calls.catalog.route(&name).await {
+        match catalog.route(&name).await {
             Ok((tool, _)) if tool.input_schema.contains("x-mcp-header") => {
                 self.check_headers(call, Some(&tool.input_schema))
             }

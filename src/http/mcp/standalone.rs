@@ -6,7 +6,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use parking_lot::Mutex;
 
-use super::channel::{Receiver, Sender, channel};
+use super::channel::Sender;
 use crate::relay::Outlet;
 use crate::wire::Message;
 
@@ -26,18 +26,12 @@ struct State {
 
 impl Standalone {
     /// Ends the stream before it, whose connection may have died unnoticed.
-    pub fn open(&self) -> Receiver {
-        let (sender, receiver) = channel(true);
+    pub fn attach(&self, sender: Sender) {
         let mut state = self.0.lock();
         for message in state.waiting.drain(..) {
             sender.send(message);
         }
         *state = State { stream: Some(Arc::new(sender)), ..State::default() };
-        receiver
-    }
-
-    pub fn is_open(&self) -> bool {
-        self.0.lock().stream.as_ref().is_some_and(|stream| !stream.is_closed())
     }
 
     pub fn close(&self) {

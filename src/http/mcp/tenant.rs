@@ -10,6 +10,7 @@ use futures_util::future::join_all;
 use parking_lot::Mutex;
 use tokio_util::task::TaskTracker;
 
+use super::channel::Channels;
 use super::rejection::Rejection;
 use super::standalone::Standalone;
 use crate::call::Services;
@@ -17,6 +18,10 @@ use crate::config::Principal;
 use crate::downstream::Grace;
 use crate::os::random;
 use crate::relay::Session;
+
+/// How many idle timeouts work may go on with no host connected. A host may come back for a task,
+/// but one that died over a question would otherwise keep its servers for good.
+const UNATTENDED: u32 = 4;
 
 pub struct Tenant {
     services: Arc<Services>,
@@ -42,6 +47,7 @@ struct Table {
 pub struct Hosted {
     pub session: Arc<Session>,
     pub standalone: Arc<Standalone>,
+    pub channels: Channels,
     used: Mutex<Instant>,
 }
 
@@ -100,7 +106,7 @@ impl Tenant {
         }
     }
 
-    /// Ends the sessions that have had nothing open for `idle`.
+    /// Ends the sessions that no host has been connected to for `idle`.
     pub fn expire(&self, idle: Duration) {
         let mut table = self.table.lock();
         let mut expired: Vec<_> =
@@ -147,7 +153,12 @@ impl Tenant {
         let standalone = Arc::<Standalone>::default();
         let session =
             Session::new(self.services.clone(), self.principal.clone(), standalone.clone());
-        Arc::new(Hosted { session, standalone, used: Mutex::new(Instant::now()) })
+        Arc::new(Hosted {
+            session,
+            standalone,
+            channels: Channels::default(),
+            used: Mutex::new(Instant::now()),
+        })
     }
 
     fn retire(&self, table: &mut Table, hosted: Arc<Hosted>) {
@@ -178,11 +189,12 @@ impl Hosted {
 
     fn has_idled(self: &Arc<Self>, idle: Duration) -> bool {
         // A request that is not in the session yet holds a reference.
-        if Arc::strong_count(self) > 1 || self.session.is_busy() || self.standalone.is_open() {
+        if Arc::strong_count(self) > 1 || self.channels.has_reader() {
             self.touch();
             return false;
         }
-        self.used.lock().elapsed() >= idle
+        let patience = if self.session.is_busy() { idle.saturating_mul(UNATTENDED) } else { idle };
+        self.used.lock().elapsed() >= patience
     }
 
     fn add_restarts(&self, restarts: &mut HashMap<String, u64>) {

@@ -11,6 +11,7 @@ use crate::support::{Host, LEGACY, MODERN, Message, Mock, PATIENCE, Sandbox, eve
 
 pub const FIXTURE: &str = r#"
 protocol = "both"
+instructions = "Call echo first."
 
 [[tools]]
 name = "echo"

@@ -6,7 +6,7 @@ use reqwest::Method;
 use serde_json::json;
 
 use super::client::{Events, Peer, Served};
-use crate::support::{eventually, is_running};
+use crate::support::{LEGACY, eventually, is_running};
 
 const PRICED: &str = r#"
 [[budgets]]
@@ -28,21 +28,31 @@ fn start_held_call(host: &Peer) -> Events {
 
 #[test]
 fn an_idle_session_ends_with_its_server_and_a_busy_one_does_not() {
-    let served = Served::start("", &["--idle-timeout", "1s"]);
+    let mut served = Served::start("", &["--idle-timeout", "1s"]);
     let busy = start_held_call(&served.peer());
-    let response = served.peer().initialize(crate::support::LEGACY);
+    let response = served.peer().initialize(LEGACY);
     let idle = served
         .peer()
         .with("mcp-session-id", response.headers()["mcp-session-id"].to_str().unwrap());
-    let pid = eventually("the second server", || served.mock.pids().get(1).copied());
-    eventually("the idle server's end", || (!is_running(pid)).then_some(()));
+    served.process.wait_for_stderr("ended an idle session");
     assert_eq!(idle.ask("ping", json!({})).status(), 404);
+    let running = || served.mock.pids().into_iter().filter(|pid| is_running(*pid)).count();
+    eventually("the idle server's end", || (running() == 1).then_some(()));
 
     served.release();
     assert_eq!(busy.last().unwrap().text(), "released");
     let pid = served.mock.pids()[0];
     eventually("the other server's end", || (!is_running(pid)).then_some(()));
     assert_ne!(served.peer().call("pid", json!({})).text(), pid.to_string());
+}
+
+#[test]
+fn a_host_that_vanishes_over_a_question_does_not_keep_its_server() {
+    let served = Served::start("", &["--idle-timeout", "1s"]);
+    let asked = served.peer().call("asking", json!({}));
+    assert_eq!(asked.result()["resultType"], "input_required");
+    let pid = served.mock.pids()[0];
+    eventually("the server's end", || (!is_running(pid)).then_some(()));
 }
 
 #[cfg(unix)]

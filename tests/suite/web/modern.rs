@@ -18,6 +18,13 @@ fn requests_need_no_session_and_share_one_server() {
 }
 
 #[test]
+fn the_first_discover_has_the_servers_instructions() {
+    let served = Served::start("", &[]);
+    let discovered = reply(served.peer().ask("server/discover", json!({})));
+    assert!(discovered.result()["instructions"].as_str().unwrap().contains("Call echo first."));
+}
+
+#[test]
 fn a_header_that_disagrees_with_the_body_stops_the_call() {
     let served = Served::start("", &[]);
     let (peer, arguments) = (served.peer(), json!({ "region": "eu" }));
