@@ -1,6 +1,8 @@
 //! Commands for trying the gateway and testing a config.
 
 mod demo;
+#[cfg(test)]
+mod documented;
 mod mock;
 mod test;
 
