@@ -37,9 +37,14 @@ pub fn record(gateway: &mut Command, samples: &[Sample]) -> Result<String, Recor
         }
     }
     let mut tools = list(&mut client, Kind::Tools, "tools/list")?;
+    // Before any call, since calls may cost money.
+    if let Some((name, _)) =
+        samples.iter().find(|(name, _)| !tools.iter().any(|tool| has_name(tool, name)))
+    {
+        return Err(RecordError::NoSuchTool(name.clone()));
+    }
     for (name, arguments) in samples {
-        let tool = tools.iter_mut().find(|tool| has_name(tool, name));
-        let tool = tool.ok_or_else(|| RecordError::NoSuchTool(name.clone()))?;
+        let Some(tool) = tools.iter_mut().find(|tool| has_name(tool, name)) else { continue };
         let cases = tool.entry("cases").or_insert(ArrayOfTables::new().into());
         let case = call(&mut client, name, arguments)?;
         cases.as_array_of_tables_mut().into_iter().for_each(|cases| cases.push(case.clone()));
@@ -84,7 +89,9 @@ fn call(
     arguments: &Map<String, Value>,
 ) -> Result<Table, RecordError> {
     // Before the call, which may cost money.
-    let when = toml::Value::try_from(arguments).ok().and_then(|when| when.to_string().parse().ok());
+    let when = toml::Value::try_from(json!({ "{arguments}": arguments }))
+        .ok()
+        .and_then(|when| when.to_string().parse().ok());
     let when = when.ok_or_else(|| RecordError::Unwritable(name.to_owned()))?;
     let reply =
         client.request_raw("tools/call", json!({ "name": name, "arguments": arguments }))?;

@@ -13,6 +13,8 @@ use crate::scenario::record::{self, Sample};
 
 /// Run a mock MCP server that a TOML fixture describes, or record a fixture
 #[derive(Debug, clap::Args)]
+#[command(override_usage = "gateway mock [OPTIONS] <FIXTURE>
+       gateway mock --record [--call <'TOOL JSON'>]... -- <CMD>...")]
 #[command(after_help = r#"Examples:
   gateway mock search.toml
   gateway mock search.toml --listen 127.0.0.1:0

@@ -8,7 +8,7 @@ use crate::call::Services;
 use crate::cli::block_on;
 use crate::cli::failure::{Failure, Outcome};
 use crate::cli::output::{self, BOLD, DIM, GREEN, RED};
-use crate::config::{self, Config, Endpoint, Launch, ServerEntry};
+use crate::config::{self, Config, Endpoint, Finding, Launch, ServerEntry};
 use crate::mock::Fixture;
 use crate::os::terminal::{one_line, printable};
 use crate::relay;
@@ -131,6 +131,12 @@ fn staged_config(stage: &Stage) -> Result<(Config, usize), Failure> {
         let entry = named.min_by_key(|entry| entry.skipped.is_some()).ok_or_else(|| {
             unusable(&scenario.path, format_args!("the config has no server `{name}` to mock"))
         })?;
+        let is_about_it = |finding: &&Finding| finding.server.as_deref() == Some(name);
+        let is_faulty = config.findings.iter().filter(is_about_it).any(Finding::is_error);
+        if is_faulty && entry.skipped.is_some() {
+            // A mock must not hide a mistake that would keep the real server from starting.
+            continue;
+        }
         entry.endpoint = Some(Endpoint::Stdio(Launch {
             program: text(&program),
             args: vec![

@@ -111,6 +111,16 @@ fn a_scenario_that_would_test_the_wrong_thing_is_refused() {
 }
 
 #[test]
+fn a_mock_does_not_hide_a_broken_entry() {
+    let sandbox = Sandbox::new();
+    sandbox.config("[mcp_servers.a]\ncommand = 'x'\nargs = 1");
+    let scenario = "config = 'gateway.toml'\nmocks.a.tools = [{ name = 't' }]\ncalls = [{ tool = 'mcp__a__t' }]";
+    sandbox.write("smoke.toml", scenario);
+    let shown = sandbox.run(&["test", "smoke.toml"]).exits(1).stdout;
+    assert!(shown.contains("`args` must be a list"), "{shown}");
+}
+
+#[test]
 fn a_recorded_fixture_gives_the_same_bytes_as_its_server() {
     let sandbox = Sandbox::new();
     let real = sandbox.mock(
