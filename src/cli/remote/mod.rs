@@ -1,12 +1,21 @@
-//! remote
+//! The command for remote servers.
+
+mod browser;
+mod callback;
+mod login;
 
 use super::failure::Outcome;
 
 #[derive(Debug, clap::Subcommand)]
-pub enum Command {}
+pub enum Command {
+    /// Log in to a remote server with OAuth
+    Login(login::Login),
+}
 
 impl Command {
     pub fn run(self) -> Outcome {
-        match self {}
+        match self {
+            Self::Login(login) => login.run(),
+        }
     }
 }

@@ -16,6 +16,8 @@ pub struct Fault {
     pub detail: String,
     /// The status and the start of the body, if the server answered.
     pub answer: Option<(StatusCode, Bytes)>,
+    /// The answer's `WWW-Authenticate`.
+    pub challenge: Option<String>,
 }
 
 impl Fault {
@@ -57,7 +59,7 @@ impl Fault {
 
 impl From<Cause> for Fault {
     fn from(cause: Cause) -> Self {
-        Self { cause, detail: String::new(), answer: None }
+        Self { cause, detail: String::new(), answer: None, challenge: None }
     }
 }
 

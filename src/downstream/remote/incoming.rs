@@ -1,8 +1,8 @@
 //! The messages in a response, whether it is one JSON body or a stream of events.
 
 use bytes::Bytes;
-use reqwest::Response;
 use reqwest::header::CONTENT_TYPE;
+use reqwest::{Response, StatusCode};
 
 use super::events::{Event, Events, TooLarge};
 use super::fault::Fault;
@@ -30,6 +30,10 @@ impl Incoming {
         incoming.events.last_id.clone_from(&earlier.events.last_id);
         incoming.events.retry = earlier.events.retry;
         incoming
+    }
+
+    pub fn status(&self) -> StatusCode {
+        self.response.status()
     }
 
     pub fn url(&self) -> &url::Url {

@@ -1,5 +1,6 @@
 //! What the tasks of one HTTP connection share, and how each message's journey ends.
 
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
@@ -31,6 +32,8 @@ pub struct Link {
     /// Locked while an expired session is being replaced.
     pub session: tokio::sync::Mutex<Session>,
     pub setup: Mutex<Setup>,
+    /// The server has given us a stream for messages that belong to no request.
+    pub has_own_stream: AtomicBool,
     pub stopped: CancellationToken,
     last_fault: Mutex<Option<String>>,
 }
@@ -38,20 +41,30 @@ pub struct Link {
 /// A message that is ready to go.
 pub struct Post {
     pub message: Message,
-    headers: HeaderMap,
+    pub headers: HeaderMap,
     pub departure: Departure,
+}
+
+impl Post {
+    pub fn new(message: Message, mut headers: HeaderMap) -> Self {
+        let both = HeaderValue::from_static("application/json, text/event-stream");
+        let _ = headers.try_insert(ACCEPT, both);
+        Self { message, headers, departure: Departure::default() }
+    }
 }
 
 impl Link {
     pub fn new(remote: &Remote, inbox: Arc<Inbox>) -> Result<Self, String> {
+        let site = Site::new(&inbox.entry().name, remote)?;
         Ok(Self {
-            site: Site::new(&inbox.entry().name, remote)?,
+            site: site.with_stored_login(&inbox.around.state_dir, remote),
             inbox,
             revision: OnceLock::new(),
             is_declared_sse: remote.sse,
             endpoint: OnceLock::new(),
             session: tokio::sync::Mutex::default(),
             setup: Mutex::default(),
+            has_own_stream: AtomicBool::new(false),
             stopped: CancellationToken::new(),
             last_fault: Mutex::default(),
         })
@@ -65,7 +78,6 @@ impl Link {
     pub fn prepare(&self, message: Message, input_schema: Option<&str>) -> Post {
         let mut all =
             if message.method() == "initialize" { HeaderMap::new() } else { self.headers() };
-        all.insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
         if self.era() == Some(Era::Modern) || message.method() == "server/discover" {
             for (name, value) in headers::for_message(&message, input_schema) {
                 if let (Ok(name), Ok(value)) = (HeaderName::try_from(name), value.try_into()) {
@@ -73,7 +85,7 @@ impl Link {
                 }
             }
         }
-        Post { message, headers: all, departure: Departure::default() }
+        Post::new(message, all)
     }
 
     /// The headers of every request.

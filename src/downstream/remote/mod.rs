@@ -9,6 +9,7 @@ mod events;
 mod fault;
 mod incoming;
 mod link;
+mod oauth;
 mod session;
 mod site;
 mod sse;
@@ -26,9 +27,10 @@ use tokio_util::task::TaskTracker;
 
 use self::departure::Departure;
 use self::link::{Link, Post};
+pub use self::oauth::{LoginError, PendingLogin};
 use super::inbox::Inbox;
 use super::transport::{Grace, Outgoing, Transport};
-use super::{Cause, StartError};
+use super::{Cause, ForwardError, StartError};
 use crate::config::Remote;
 use crate::era::{Era, Revision};
 use crate::wire::{Kind, Message};
@@ -92,10 +94,7 @@ impl Transport for Http {
         let Some(request) = requests.get(&id) else { return };
         if self.link.era() == Some(Era::Modern) {
             request.dropped.cancel();
-            return self
-                .link
-                .inbox
-                .fail(id, super::ForwardError::PossiblySent(Cause::Cancelled, None));
+            return self.link.inbox.fail(id, ForwardError::PossiblySent(Cause::Cancelled, None));
         }
         // The stream stays open: a late reply still corrects the charge.
         let (link, departure) = (self.link.clone(), request.departure.clone());
@@ -124,7 +123,10 @@ impl Transport for Http {
         let _ = timeout(grace.terminate_after, self.notices.wait()).await;
         self.link.close(Cause::Broken("it was stopped".to_owned()));
         let left = grace.kill_after.saturating_sub(grace.terminate_after);
-        let _ = timeout(left, self.link.end_session()).await;
+        let _ = timeout(left, async {
+            tokio::join!(self.link.end_session(), self.link.site.settled())
+        })
+        .await;
     }
 }
 

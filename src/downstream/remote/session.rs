@@ -1,6 +1,7 @@
 //! A legacy session over Streamable HTTP: its opening, its own stream, its renewal and its end.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use indexmap::IndexMap;
@@ -159,6 +160,7 @@ impl Link {
                     if std::mem::replace(&mut was_open, true) && !is_resumed {
                         self.inbox.note_changed(ListKind::ALL);
                     }
+                    self.has_own_stream.store(true, Ordering::Relaxed);
                     let began = Instant::now();
                     if let Cause::TooLarge(_) = self.relay(stream.insert(incoming)).await {
                         stream = None;
@@ -167,6 +169,7 @@ impl Link {
                 }
                 // Before the stream was ever open, a 404 only means that GET has no route.
                 Err(fault) if was_open && session.has_expired(&fault, None) => return true,
+                Err(fault) if fault.status() == Some(StatusCode::TOO_MANY_REQUESTS) => {}
                 Err(fault) if fault.is_refusal() && !was_open => return false,
                 Err(fault) if fault.is_refusal() => stream = None,
                 Err(_) => {}

@@ -1,8 +1,10 @@
 //! The one origin that an entry's requests and credentials go to.
 
+use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
-use reqwest::header::{AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE, LOCATION};
+use reqwest::header::{AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE, LOCATION, WWW_AUTHENTICATE};
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Client, Method, Response, StatusCode};
 use tokio::sync::OnceCell;
@@ -13,13 +15,16 @@ use super::client;
 use super::fault::Fault;
 use super::incoming::read_body;
 use super::link::Post;
+use super::oauth::Tokens;
 use crate::config::{Remote, Secrets};
 use crate::era::headers;
+use crate::wire::Message;
 
 pub struct Site {
     pub url: Url,
     server: String,
     headers: HeaderMap,
+    tokens: Option<Arc<Tokens>>,
     client: OnceCell<Client>,
 }
 
@@ -48,11 +53,63 @@ impl Site {
                 headers.try_insert(name, value).map_err(|_| "it has too many headers")?;
             }
         }
-        Ok(Self { url, server: server.to_owned(), headers, client: OnceCell::new() })
+        Ok(Self { url, server: server.to_owned(), headers, tokens: None, client: OnceCell::new() })
+    }
+
+    /// Sends the tokens of `gateway login`, unless the entry has credentials of its own.
+    pub fn with_stored_login(self, state_dir: &Path, remote: &Remote) -> Self {
+        let tokens = || Tokens::new(state_dir, &self.server, remote, self.url.clone());
+        Self { tokens: (!self.has_credentials()).then(tokens), ..self }
+    }
+
+    pub fn has_credentials(&self) -> bool {
+        self.headers.contains_key(AUTHORIZATION)
+            || !self.url.username().is_empty()
+            || self.url.password().is_some()
     }
 
     /// Gives a response only if its status is a success.
     pub async fn send(
+        &self,
+        method: Method,
+        url: &Url,
+        headers: HeaderMap,
+        post: Option<&Post>,
+    ) -> Result<Response, Fault> {
+        let Some(tokens) = &self.tokens else {
+            return self.send_as_is(method, url, headers, post).await;
+        };
+        let token = tokens.current().await;
+        let first = with_token(headers.clone(), token.as_deref());
+        match self.send_as_is(method.clone(), url, first, post).await {
+            Err(fault) if fault.status() == Some(StatusCode::UNAUTHORIZED) => {
+                post.inspect(|post| post.departure.turned_away());
+                let fresh = tokens.replace(token).await?.ok_or(fault)?;
+                self.send_as_is(method, url, with_token(headers, Some(&fresh)), post).await
+            }
+            other => other,
+        }
+    }
+
+    /// A request that does nothing, to see what the server asks of a stranger.
+    pub async fn knock(&self) -> Result<Response, Fault> {
+        let ping = Post::new(Message::request("ping", "{}"), HeaderMap::new());
+        match self.send(Method::POST, &self.url, ping.headers.clone(), Some(&ping)).await {
+            Err(fault) if fault.status() == Some(StatusCode::METHOD_NOT_ALLOWED) => {
+                self.send(Method::GET, &self.url, ping.headers, None).await
+            }
+            other => other,
+        }
+    }
+
+    /// Waits until nothing would be lost if the process ended.
+    pub async fn settled(&self) {
+        if let Some(tokens) = &self.tokens {
+            tokens.settled().await;
+        }
+    }
+
+    async fn send_as_is(
         &self,
         method: Method,
         url: &Url,
@@ -110,25 +167,43 @@ impl Site {
         let whole = [url.as_str(), url.authority(), url.path()].into_iter();
         let parts = whole.chain(in_url).chain(in_headers.flat_map(str::split_whitespace));
         let decoded = url.query_pairs().map(|(_, value)| value.into_owned());
-        Secrets::new(parts.map(str::to_owned).chain(decoded))
+        let tokens = self.tokens.iter().flat_map(|tokens| tokens.secrets());
+        Secrets::new(parts.map(str::to_owned).chain(decoded).chain(tokens))
     }
 
     async fn fault_of(&self, mut response: Response) -> Fault {
         let body = timeout(ERROR_WITHIN, read_body(&mut response, LONGEST_ERROR)).await;
         let fault =
             Fault::answered(response.status(), body.ok().and_then(Result::ok).unwrap_or_default());
-        let summary = match response.status() {
-            StatusCode::UNAUTHORIZED if self.headers.contains_key(AUTHORIZATION) => {
-                "it refused the credentials in its entry (HTTP 401)".to_owned()
+        let challenges = response.headers().get_all(WWW_AUTHENTICATE).iter();
+        let challenge = challenges.flat_map(HeaderValue::to_str).collect::<Vec<_>>().join(", ");
+        let log_in = format!("a person must run `gateway login CONFIG {}`", self.server);
+        let explained = match response.status() {
+            StatusCode::UNAUTHORIZED if self.has_credentials() => {
+                Fault::new("it refused the credentials in its entry (HTTP 401)")
+                    .with_detail(fault.detail)
             }
             StatusCode::UNAUTHORIZED => {
-                format!(
-                    "it needs a login: a person must run `gateway login CONFIG {}`",
-                    self.server
-                )
+                Fault::new(format!("it needs a login: {log_in}")).with_detail(fault.detail)
+            }
+            StatusCode::FORBIDDEN
+                if challenge.contains("insufficient_scope") && !self.has_credentials() =>
+            {
+                let summary = format!("it needs a login with more `oauth.scopes`: {log_in}");
+                Fault::new(summary).with_detail(&challenge)
             }
             _ => return fault,
         };
-        Fault { cause: Fault::new(summary).cause, ..fault }
+        let challenge = Some(challenge).filter(|challenge| !challenge.is_empty());
+        Fault { answer: fault.answer, challenge, ..explained }
     }
+}
+
+fn with_token(mut headers: HeaderMap, token: Option<&str>) -> HeaderMap {
+    if let Some(Ok(mut value)) = token.map(|token| HeaderValue::try_from(format!("Bearer {token}")))
+    {
+        value.set_sensitive(true);
+        let _ = headers.try_insert(AUTHORIZATION, value);
+    }
+    headers
 }

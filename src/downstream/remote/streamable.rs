@@ -1,8 +1,10 @@
 //! One request over Streamable HTTP: its POST, and the stream that carries its reply.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
+use bytes::Bytes;
 use reqwest::StatusCode;
 use tokio::time::sleep;
 
@@ -11,14 +13,13 @@ use super::incoming::Incoming;
 use super::link::{Link, Post};
 use super::session::Session;
 use crate::downstream::inbox::request_id;
-use crate::downstream::{Cause, ForwardError};
+use crate::downstream::{Cause, ForwardError, ListKind};
 use crate::era::Era;
-use crate::wire::{Message, RpcError, json};
+use crate::wire::json::{self, Object};
+use crate::wire::{Message, RpcError};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LEAST_PAUSE: Duration = Duration::from_millis(10);
-/// How much of a web page that came in place of a reply is kept for the log.
-const PAGE_START: usize = 64 << 10;
 /// Attempts in a row that may fail to resume a stream.
 const MOST_RESUMPTIONS: u32 = 5;
 
@@ -34,6 +35,13 @@ impl Link {
         match answer {
             Ok((incoming, _)) => {
                 self.setup.lock().record(&post.message);
+                // Against the specification, some servers reply on their own stream instead.
+                if incoming.status() == StatusCode::ACCEPTED
+                    && !incoming.is_stream
+                    && self.has_own_stream.load(Ordering::Relaxed)
+                {
+                    return Ok(());
+                }
                 self.follow(id, incoming, &session).await
             }
             Err(fault) if session.has_expired(&fault, Some(id)) => Err(fault),
@@ -43,10 +51,16 @@ impl Link {
 
     /// A JSON-RPC reply to the request is the server's answer, whatever status it came with.
     pub async fn take_error_reply(&self, id: u64, fault: Fault) -> Result<(), Fault> {
-        let is_about_access = fault.status() == Some(StatusCode::UNAUTHORIZED);
+        let is_about_access =
+            fault.status() == Some(StatusCode::UNAUTHORIZED) || fault.challenge.is_some();
         let reply = fault.reply().filter(|reply| answers(reply, id) || is_modern_error(reply));
         let Some(reply) = reply.filter(|_| !is_about_access) else { return Err(fault) };
-        self.deliver(reply.with_id(&id.to_string()).text().as_bytes().clone(), Some(id)).await;
+        let named = Object::or_empty(Some(reply.text())).with("id", &id.to_string());
+        self.deliver(named.into(), Some(id)).await;
+        if reply.error_code() == Some(RpcError::HEADER_MISMATCH) {
+            // The tool may mark other properties now.
+            self.inbox.note_changed([ListKind::Tools]);
+        }
         let is_outdated = reply.error_code() == Some(RpcError::UNSUPPORTED_VERSION)
             && self.era() == Some(Era::Legacy);
         if is_outdated {
@@ -68,14 +82,17 @@ impl Link {
             let resumed_from = incoming.events.last_id.clone();
             let ended = loop {
                 match incoming.next_message().await {
-                    Ok(Some(page)) if !incoming.is_stream && !matches!(page[0], b'{' | b'[') => {
-                        let start = String::from_utf8_lossy(&page[..page.len().min(PAGE_START)]);
-                        break Fault::new("its answer was not JSON").with_detail(start);
-                    }
-                    Ok(Some(message)) => {
-                        has_reply |= !is_from_server(&message);
-                        self.deliver(message, Some(id)).await;
-                    }
+                    Ok(Some(bytes)) => match sort(bytes, id) {
+                        Sorted::Reply(reply) => {
+                            has_reply = true;
+                            self.deliver(reply, Some(id)).await;
+                        }
+                        Sorted::Other(message) => self.deliver(message, Some(id)).await,
+                        Sorted::Foreign(_) if incoming.is_stream => {}
+                        Sorted::Foreign(start) => {
+                            break Fault::new("its answer was not JSON-RPC").with_detail(start);
+                        }
+                    },
                     Ok(None) => break Fault::new("it ended its answer without a reply"),
                     Err(fault) => break fault,
                 }
@@ -121,10 +138,27 @@ pub fn is_modern_error(reply: &Message) -> bool {
     reply.error_code().is_some_and(|code| codes.contains(&code))
 }
 
-/// Whether a message is a request or a notification. Only its start is looked at.
-fn is_from_server(message: &[u8]) -> bool {
+enum Sorted {
+    Reply(Bytes),
+    /// A request or a notification.
+    Other(Bytes),
+    /// The start of something else, such as a proxy's page.
+    Foreign(String),
+}
+
+/// Tells what came in answer to request `id` from its start alone. The inbox does the parsing.
+fn sort(bytes: Bytes, id: u64) -> Sorted {
     const START: usize = 64 << 10;
-    let start = message[..message.len().min(START)].utf8_chunks().next();
-    let start = start.map_or("", |start| start.valid()).trim_start();
-    json::leading_member(start.trim_start_matches('['), "method").is_some()
+    let start = String::from_utf8_lossy(&bytes[..bytes.len().min(START)]);
+    let first = start.trim_start().trim_start_matches('[');
+    let has = |key| json::leading_member(first, key).is_some();
+    if has("method") {
+        Sorted::Other(bytes)
+    } else if has("id") || (bytes.len() > START && first.starts_with('{')) {
+        Sorted::Reply(bytes)
+    } else if has("jsonrpc") && has("error") {
+        Sorted::Reply(Object::or_empty(Some(&start)).with("id", &id.to_string()).into())
+    } else {
+        Sorted::Foreign(start.into_owned())
+    }
 }

@@ -87,3 +87,15 @@ fn an_error_page_that_repeats_the_request_gives_away_no_address_or_token() {
         assert!(!said.contains("-secret") && !said.contains("127.0.0.1"), "{said}");
     }
 }
+
+#[test]
+fn a_body_without_an_id_is_the_reply_only_if_it_is_a_json_rpc_error() {
+    let server = Server::start(|seen| {
+        Some(json_with(200, seen.body["params"]["arguments"].get("body")?.clone()))
+    });
+    let (_sandbox, mut host) = serve(&server.url("/mcp"), "");
+    let error = json!({ "jsonrpc": "2.0", "error": { "code": 7, "message": "No" } });
+    assert_eq!(host.call(WORK, json!({ "body": error }))["error"]["code"], 7);
+    let page = json!({ "error": "no route" });
+    assert_eq!(host.call(WORK, json!({ "body": page })).refusal(), Some("OUTCOME_UNKNOWN"));
+}

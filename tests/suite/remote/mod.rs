@@ -1,6 +1,8 @@
 //! Servers that are reached over HTTP. All of them are scripted here and listen on loopback.
 
+mod authority;
 mod failures;
+mod login;
 mod network;
 mod server;
 mod sessions;

@@ -159,3 +159,21 @@ fn the_sessions_own_stream_outlives_a_break_and_an_expiry() {
     assert_eq!(server.received("GET")[1].header("last-event-id"), Some("g0"));
     assert_eq!(server.received("initialize").len(), 2);
 }
+
+#[test]
+fn a_reply_may_come_on_the_sessions_own_stream() {
+    let streams = Streams::default();
+    let opener = streams.clone();
+    let server = Server::start(move |seen| match seen.method() {
+        "GET" => Some(opener.open()),
+        _ => seen.is_call().then(|| status(202)),
+    });
+    let (_sandbox, mut host) = serve(&server.url("/mcp"), "");
+    let stream = streams.take();
+    let params = json!({ "level": "error", "data": "open" });
+    stream.send(&json!({ "jsonrpc": "2.0", "method": "notifications/message", "params": params }));
+    host.wait_for("notifications/message");
+    let id = host.start_call(WORK, json!({}));
+    stream.send(&server.wait_for("tools/call", 1)[0].reply(text("aside")));
+    assert_eq!(host.reply(id).text(), "aside");
+}
