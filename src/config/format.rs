@@ -24,7 +24,7 @@ impl Format {
     }
 }
 
-/// The file's root: a table, or `Null` for JSON with nothing in it.
+/// The file's root, which is a table.
 pub fn parse(source: &Arc<Source>) -> Result<Node, LoadError> {
     let format = Format::of(source);
     let parsed = match format {
@@ -37,11 +37,11 @@ pub fn parse(source: &Arc<Source>) -> Result<Node, LoadError> {
         error
     })?;
     match root.table() {
-        Err(why) if !root.is_null() => Err(LoadError {
+        Err(why) => Err(LoadError {
             finding: Box::new(root.error("syntax", format!("a config {why}"))),
             text: Some(source.clone()),
         }),
-        _ => Ok(root),
+        Ok(_) => Ok(root),
     }
 }
 

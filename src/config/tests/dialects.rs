@@ -228,3 +228,10 @@ fn a_file_reads_the_same_however_it_was_saved() {
         assert_eq!((command_line(server), server.location.line), (vec!["é"], 2));
     }
 }
+
+#[test]
+fn a_file_with_nothing_in_it_is_a_note_in_either_format() {
+    for (name, text) in [("a.toml", ""), ("a.json", ""), ("a.json", "// later\n")] {
+        assert_eq!(rules(&Folder::new().load(name, text)), ["no-servers"], "{name}");
+    }
+}

@@ -19,7 +19,8 @@ pub fn parse_toml(source: &Arc<Source>) -> Result<Node, LoadError> {
     from_toml(source, root.span(), DeValue::Table(root.into_inner()), 0)
 }
 
-/// Accepts comments and trailing commas, as editors do. Text with no value gives `Null`.
+/// Accepts comments and trailing commas, as editors do. Text with no value is an empty table,
+/// as it is in TOML.
 pub fn parse_json(source: &Arc<Source>) -> Result<Node, LoadError> {
     let options = ParseOptions {
         allow_comments: true,
@@ -43,7 +44,7 @@ pub fn parse_json(source: &Arc<Source>) -> Result<Node, LoadError> {
         })?;
     match parsed.value {
         Some(root) => from_json(source, root, 0),
-        None => Ok(Node { value: Value::Null, span: 0..0, source: source.clone() }),
+        None => Ok(Node { value: Value::Table(Vec::new()), span: 0..0, source: source.clone() }),
     }
 }
 
