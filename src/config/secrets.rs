@@ -83,8 +83,15 @@ pub fn looks_secret(name: &str) -> bool {
             || name.ends_with("_PWD"))
 }
 
-/// The secrets among variables or headers.
+/// The secrets among variables or headers, also inside a connection string or JSON.
 pub fn in_named<'a>(named: impl Iterator<Item = (&'a str, &'a str)>) -> Vec<String> {
+    let mut inside = Vec::new();
+    let mut secrets = in_pairs(named.inspect(|(_, value)| inside.extend(in_text(value))));
+    secrets.append(&mut inside);
+    secrets
+}
+
+fn in_pairs<'a>(named: impl Iterator<Item = (&'a str, &'a str)>) -> Vec<String> {
     let mut secrets = Vec::new();
     for (name, value) in named {
         if looks_secret(name) || has_token_shape(value) {
@@ -109,12 +116,19 @@ pub fn in_named<'a>(named: impl Iterator<Item = (&'a str, &'a str)>) -> Vec<Stri
 /// argument is a whole script or JSON document.
 pub fn in_arguments(arguments: &[String]) -> Vec<String> {
     let mut secrets = in_words(arguments.iter().map(String::as_str));
-    for argument in arguments.iter().filter(|argument| argument.contains([' ', '"', '\''])) {
-        let words = argument.split([' ', '\t', '\n', '"', '\'', '\\', ',', ';']);
-        let words = words.filter(|word| !matches!(*word, "" | "Bearer" | "Basic"));
-        // What starts with `$` here is the script's own reference, not a value.
-        secrets.extend(in_words(words).into_iter().filter(|word| !word.starts_with('$')));
+    secrets.extend(arguments.iter().flat_map(|argument| in_text(argument)));
+    secrets
+}
+
+/// The secrets in one value that holds several words.
+fn in_text(text: &str) -> Vec<String> {
+    if !text.contains([' ', '"', '\'', ';']) {
+        return Vec::new();
     }
+    let words = text.split([' ', '\t', '\n', '"', '\'', '\\', ',', ';']);
+    let mut secrets = in_words(words.filter(|word| !matches!(*word, "" | "Bearer" | "Basic")));
+    // What starts with `$` here is a script's own reference, not a value.
+    secrets.retain(|word| !word.starts_with('$'));
     secrets
 }
 
@@ -141,7 +155,7 @@ fn in_words<'a>(words: impl Iterator<Item = &'a str>) -> Vec<String> {
         };
         previous = word;
     }
-    in_named(named.into_iter())
+    in_pairs(named.into_iter())
 }
 
 /// Whether the value starts as some well-known service's tokens do.
@@ -222,6 +236,18 @@ mod tests {
             (&token, "***"),
         ] {
             assert_eq!(Secrets::new(in_arguments(&[argument.into()])).mask(argument), masked);
+        }
+    }
+
+    #[test]
+    fn secrets_are_found_inside_a_variable_whose_name_does_not_give_them_away() {
+        for value in [
+            "Server=h;Password=first-1;Encrypt=true",
+            "host=h password=first-1",
+            r#"{"Authorization": "Bearer first-1"}"#,
+        ] {
+            let secrets = Secrets::new(in_named([("SETTINGS", value)].into_iter()));
+            assert_eq!(secrets.mask(value), value.replace("first-1", "***"));
         }
     }
 

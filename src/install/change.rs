@@ -8,7 +8,7 @@ use std::time::Duration;
 use super::InstallError;
 use crate::config::tree::{Node, Value};
 use crate::config::{Document, Encoding, Environment, Secrets, Source, files, secrets};
-use crate::os;
+use crate::{os, screen};
 
 pub struct Change {
     pub path: PathBuf,
@@ -40,6 +40,9 @@ impl Change {
     pub fn diff(&self) -> String {
         let mut values = Vec::new();
         for text in [self.before(), &self.after] {
+            // The tree has no comments, and holds values without the escapes that a diff shows.
+            let spelled_out = screen::secrets::spans(text).into_iter();
+            values.extend(spelled_out.filter_map(|span| text.get(span)).map(str::to_owned));
             let source = Source::new(&self.path, text);
             if let Ok(document) = Document::parse(source, None, &Environment::default()) {
                 collect_secrets(&document.root, &mut values);

@@ -148,3 +148,16 @@ fn no_entry_is_pointed_at_a_policy_file_that_has_a_mistake() {
     let failed = sandbox.run(&["install", ".mcp.json", "--yes"]).exits(1);
     assert!(failed.stderr.contains("policy.toml:1:3") && sandbox.read(".mcp.json") == before);
 }
+
+#[test]
+fn the_diff_hides_secrets_in_comments_escapes_and_connection_strings() {
+    let sandbox = Sandbox::new();
+    let text = r#"{"mcpServers": {"a": {
+        // "OLD_KEY": "hunter2-one",
+        "command": "tool", "args": ["db://me:hunter2#two@db.invalid"],
+        "env": {"KEY": "hunter2\/three", "DB": "Server=h;Password=hunter2-four"}}}}"#;
+    sandbox.write("m.json", text);
+    let shown = sandbox.run(&["install", "m.json", "--dry-run"]).exits(0).stdout;
+    assert!(shown.contains("OLD_KEY") && shown.contains("Server=h"), "{shown}");
+    assert!(!shown.contains("hunter2"), "{shown}");
+}
