@@ -23,6 +23,7 @@ pub fn judge(name: &str, args: &[String]) -> Vec<Concern> {
         ("pipx", ["run", ..]) => (true, 1),
         ("uv", ["tool", "run"]) => (true, 2),
         ("uv", ["pip", "install"]) => (false, 2),
+        ("deno", [first, ..]) if first.starts_with('-') || first.contains("://") => (false, 0),
         ("npm" | "pnpm" | "yarn" | "pip" | "uv" | "deno", [_, ..]) => (false, 1),
         _ => return Vec::new(),
     };
@@ -52,7 +53,10 @@ pub fn judge(name: &str, args: &[String]) -> Vec<Concern> {
     let named = options.value(if is_python { "--from --spec" } else { "-p --package" });
     let Some(package) = named.or(rest.first().map(String::as_str)) else { return concerns };
     if package.contains("://") || package.starts_with("github:") {
-        if !address::is_local(package) {
+        if is_loose_script(name, &words, package) {
+            let message = format!("`{name}` downloads a script and runs it");
+            raise(&rule::DOWNLOAD_AND_RUN, message, package);
+        } else if !address::is_local(package) {
             let message = format!("`{name}` runs code from an address, not from a registry");
             raise(&rule::PACKAGE_SOURCE, message, package);
         }
@@ -60,6 +64,20 @@ pub fn judge(name: &str, args: &[String]) -> Vec<Concern> {
         raise(&rule::UNPINNED, format!("`{package}` is not pinned to a version"), package);
     }
     concerns
+}
+
+/// Whether the address is that of one script, and not of a package or a repository.
+fn is_loose_script(name: &str, words: &[&str], url: &str) -> bool {
+    const DENO_REGISTRIES: &str = "jsr.io deno.land esm.sh";
+    let lower = url.to_ascii_lowercase();
+    let is_web = lower.starts_with("http://") || lower.starts_with("https://");
+    is_web
+        && match (name, words) {
+            ("deno", _) => !listed(DENO_REGISTRIES, address::host(&lower)),
+            ("uv", ["run", ..]) => true,
+            ("pipx", ["run", ..]) => lower.ends_with(".py"),
+            _ => false,
+        }
 }
 
 pub fn is_default_source(url: &str) -> bool {

@@ -16,7 +16,7 @@ mod writers;
 
 use std::collections::HashMap;
 
-use super::arguments::{file_name, program_name};
+use super::arguments::{file_name, listed, program_name};
 use super::rule::{self, Concern, Rule};
 use super::syntax::Dialect;
 use super::unknown::{self, DECODED, DOWNLOADED, LOCAL};
@@ -41,7 +41,24 @@ pub fn inspect(launch: &Launch) -> Vec<Concern> {
             inspector.run_script(&launch.program, Dialect::Posix, None);
         }
     }
+    if let Some(script) = as_script(launch) {
+        inspector.run_script(&script, Dialect::Posix, None);
+    }
     inspector.concerns
+}
+
+/// The entry as a shell would read it, if it has an operator for an argument. That is how a
+/// `command` that holds a whole pipeline arrives here.
+fn as_script(launch: &Launch) -> Option<String> {
+    let is_operator = |word: &String| listed("| || && & ; > >>", word);
+    let is_shell = shells::dialect_of(&program_name(&launch.program)).is_some();
+    if is_shell || !launch.args.iter().any(is_operator) {
+        return None;
+    }
+    let words = [&launch.program].into_iter().chain(&launch.args).map(|word| {
+        if is_operator(word) { word.clone() } else { format!("'{}'", word.replace('\'', r"'\''")) }
+    });
+    Some(words.collect::<Vec<_>>().join(" "))
 }
 
 /// The work allowed for one entry, in bytes of text handled.

@@ -127,6 +127,10 @@ impl Parser<'_> {
         if self.dialect == PowerShell && name.eq_ignore_ascii_case("env") && self.eat(":") {
             return self.take_while(is_name).to_owned();
         }
+        // Each property of `$PROFILE` names one of the start-up files.
+        if self.dialect == PowerShell && name.eq_ignore_ascii_case("profile") && self.eat(".") {
+            self.take_while(is_name);
+        }
         name.to_owned()
     }
 

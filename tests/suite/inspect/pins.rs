@@ -53,6 +53,24 @@ fn each_set_of_capabilities_is_pinned_and_pinning_again_changes_nothing() {
 }
 
 #[test]
+fn a_tool_that_differs_by_capability_is_pinned_in_each_form() {
+    let sandbox = Sandbox::new();
+    let list = r#"{"tools":[{"name":"same","description":"roots: {capabilities.roots.listChanged}","inputSchema":{"type":"object"}}]}"#;
+    let mock = sandbox.mock("m", &format!("{TOOLS}[methods.'tools/list']\nresult = '{list}'"));
+    sandbox.config(&mock.entry());
+    sandbox.run(&["pin", "gateway.toml"]).exits(0);
+    let lock: Value = serde_json::from_str(&sandbox.read("gateway.toml.lock")).unwrap();
+    let pins = lock["servers"]["m"]["same"].as_array().unwrap();
+    assert_eq!(
+        pins.iter().map(|pin| pin["capabilities"].clone()).collect::<Vec<_>>(),
+        [json!(["none", "elicitation"]), json!(["roots", "roots+elicitation", "all"])]
+    );
+    // The host declares nothing, and `check` declares everything.
+    assert_eq!(sandbox.serve(&mock.entry()).call("mcp__m__same", json!({})).refusal(), None);
+    sandbox.run(&["check", "gateway.toml", "--connect"]).exits(0);
+}
+
+#[test]
 fn a_server_that_is_down_keeps_its_pins() {
     let sandbox = Sandbox::new();
     pinned(&sandbox);
