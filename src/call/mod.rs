@@ -21,6 +21,7 @@ pub use operation::ledger_unavailable;
 pub use services::{Observer, Services};
 
 use crate::catalog::{Audience, Catalog, Tool};
+use crate::config::CatalogMode;
 use crate::downstream::{Caller, Grace, ListKind};
 use crate::ledger::{Outcome, Settlement, Usage};
 use crate::os::terminal::one_line;
@@ -141,6 +142,9 @@ impl Calls {
     /// match none of them.
     pub fn note_definitions(&self) {
         self.warn_of_unmatched_rules();
+        if self.services.config.catalog.mode == CatalogMode::Search {
+            return;
+        }
         for tools in
             self.catalog.tools().chunk_by(|left, right| Arc::ptr_eq(&left.server, &right.server))
         {

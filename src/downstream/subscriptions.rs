@@ -92,11 +92,8 @@ impl Server {
         greeting: &Greeting,
     ) {
         let mut interests = self.interests.lock();
-        match greeting.revision.era() {
-            Era::Legacy => {
-                drop(interests.log_level.and_then(|level| connection.send_log_level(level)))
-            }
-            Era::Modern => interests.lists = connection.listen_for_list_changes(greeting),
+        if greeting.revision.era() == Era::Modern {
+            interests.lists = connection.listen_for_list_changes(greeting);
         }
         for topic in interests.topics.keys().cloned() {
             let (server, connection) = (self.clone(), connection.clone());
@@ -104,6 +101,14 @@ impl Server {
                 let (_, listen) = connection.open_topic(&topic, None).await;
                 server.interests.lock().topics.entry(topic).and_modify(|current| *current = listen);
             });
+        }
+    }
+
+    /// Must follow the change to ready at once, or a level set in between would be lost.
+    pub(super) fn renew_log_level(&self) {
+        let level = self.interests.lock().log_level;
+        if let Some((level, connection)) = level.zip(self.legacy_connection()) {
+            connection.send_log_level(level);
         }
     }
 

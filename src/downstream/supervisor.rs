@@ -143,6 +143,7 @@ impl Server {
         tracing::debug!(server = self.name(), "ready, in revision {}", connection.revision());
         *self.last_used.lock() = Instant::now();
         self.set_status(Status::Ready(connection.clone()));
+        self.renew_log_level();
         connection.inbox.note_changed([
             ListKind::Prompts,
             ListKind::Resources,

@@ -12,7 +12,8 @@ use crate::call::Services;
 use crate::downstream::Grace;
 use crate::os::signals::{Stop, StopSignals};
 use crate::os::stdio::{self, Input};
-use crate::wire::{Line, LineReader, Message, Outbox, RpcError, json};
+use crate::wire::json::Object;
+use crate::wire::{Line, LineReader, Malformed, Message, Outbox, RpcError};
 
 /// After the end of input, so that `printf … | gateway run` gets its replies.
 const DRAIN: Duration = Duration::from_millis(700);
@@ -82,13 +83,8 @@ async fn read(input: Input, session: Arc<Session>, outlet: Arc<dyn Outlet>) {
                 let error = RpcError::invalid_request(format!(
                     "LIMIT_EXCEEDED: the message is larger than limits.host_message ({limit} bytes)"
                 ));
-                outlet.send(
-                    Message::error(&error).with_id(
-                        json::leading_member(&String::from_utf8_lossy(&head), "id")
-                            .filter(|id| json::validate(id).is_ok())
-                            .unwrap_or("null"),
-                    ),
-                );
+                let head = String::from_utf8_lossy(&head);
+                outlet.send(Malformed::new(error, &Object::from_start(&head)).reply());
             }
         }
         outlet.room().await;

@@ -5,161 +5,11 @@
 //! and nesting of any depth.
 
 use std::borrow::Cow;
-use std::ops::Range;
 
 use serde::de::IgnoredAny;
 
-use super::scan::{skip_space, string_end, value_end};
-
-/// One level of a JSON object. The values stay raw.
-#[derive(Debug, Clone)]
-pub struct Object<'a> {
-    text: &'a str,
-    members: Vec<Member<'a>>,
-    /// Just past the opening brace.
-    inside: usize,
-}
-
-#[derive(Debug, Clone)]
-struct Member<'a> {
-    key: Cow<'a, str>,
-    key_start: usize,
-    value: Range<usize>,
-}
-
-impl<'a> Object<'a> {
-    /// Splits `text` into members, or gives `None` if it is not an object. The values are not
-    /// validated: see [`validate`].
-    pub fn parse(text: &'a str) -> Option<Self> {
-        let mut members = Vec::with_capacity(6);
-        let inside = Self::split(text, &mut members)?;
-        Some(Self { text, members, inside })
-    }
-
-    fn split(text: &'a str, members: &mut Vec<Member<'a>>) -> Option<usize> {
-        let bytes = text.as_bytes();
-        each_entry(bytes, b'{', b'}', |key_start| {
-            (bytes.get(key_start) == Some(&b'"')).then_some(())?;
-            let key_end = string_end(bytes, key_start)?;
-            let colon = skip_space(bytes, key_end);
-            (bytes.get(colon) == Some(&b':')).then_some(())?;
-            let start = skip_space(bytes, colon + 1);
-            let end = value_end(bytes, start)?;
-            let key = string(&text[key_start..key_end])?;
-            members.push(Member { key, key_start, value: start..end });
-            Some(end)
-        })
-    }
-
-    /// Like [`Object::parse`], but anything that is missing or not an object counts as `{}`.
-    pub fn or_empty(text: Option<&'a str>) -> Self {
-        text.and_then(Self::parse).unwrap_or(Self { text: "{}", members: Vec::new(), inside: 1 })
-    }
-
-    /// The whole object, raw.
-    pub fn text(&self) -> &'a str {
-        self.text
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.members.is_empty()
-    }
-
-    /// The raw value of `key`. Of duplicates the last counts, as in JavaScript and Python.
-    pub fn get(&self, key: &str) -> Option<&'a str> {
-        self.span(key).map(|span| &self.text[span])
-    }
-
-    /// Where the value of `key` stands in [`Object::text`].
-    pub fn span(&self, key: &str) -> Option<Range<usize>> {
-        self.members.iter().rfind(|member| member.key == key).map(|member| member.value.clone())
-    }
-
-    pub fn string(&self, key: &str) -> Option<Cow<'a, str>> {
-        string(self.get(key)?)
-    }
-
-    pub fn object(&self, key: &str) -> Option<Object<'a>> {
-        Object::parse(self.get(key)?)
-    }
-
-    pub fn array(&self, key: &str) -> Option<Vec<&'a str>> {
-        array(self.get(key)?)
-    }
-
-    pub fn is_true(&self, key: &str) -> bool {
-        self.get(key) == Some("true")
-    }
-
-    /// Every member in order: its decoded key and its raw value.
-    pub fn iter(&self) -> impl Iterator<Item = (&str, &'a str)> {
-        self.members.iter().map(|member| (&*member.key, &self.text[member.value.clone()]))
-    }
-
-    /// The first of `keys` that two parsers could read differently: it stands twice, or in another
-    /// case, which Go's `encoding/json` and .NET's web defaults accept.
-    pub fn ambiguous_key<'k>(&self, keys: &[&'k str]) -> Option<&'k str> {
-        keys.iter().copied().find(|key| {
-            let mut alike =
-                self.members.iter().filter(|member| same_but_for_case(&member.key, key));
-            alike.next().is_some_and(|first| first.key != *key || alike.next().is_some())
-        })
-    }
-
-    /// The object with `key` set to a raw value.
-    pub fn with(&self, key: &str, raw: &str) -> String {
-        self.edit(&[(key, Some(raw))])
-    }
-
-    /// The object with each key set to a raw value, or removed for `None`. New keys go last.
-    /// Every other byte stays.
-    pub fn edit(&self, changes: &[(&str, Option<&str>)]) -> String {
-        let added: usize =
-            changes.iter().map(|(key, raw)| key.len() + raw.map_or(0, str::len) + 4).sum();
-        let change_of = |member: &Member| changes.iter().find(|(key, _)| member.key == *key);
-        let dropped: usize = self
-            .members
-            .iter()
-            .filter(|member| change_of(member).is_some())
-            .map(|member| member.value.len())
-            .sum();
-        let mut out = String::with_capacity(self.text.len() - dropped + added);
-        let mut copied = self.members.first().map_or(self.inside, |member| member.key_start);
-        out.push_str(&self.text[..copied]);
-        let mut any = false;
-        for member in &self.members {
-            let from = if any { copied } else { member.key_start };
-            copied = member.value.end;
-            let value = match change_of(member) {
-                None => &self.text[member.value.clone()],
-                Some((_, Some(raw))) => raw,
-                Some((_, None)) => continue,
-            };
-            out.push_str(&self.text[from..member.value.start]);
-            out.push_str(value);
-            any = true;
-        }
-        for (key, raw) in changes {
-            let Some(raw) = raw.filter(|_| self.span(key).is_none()) else { continue };
-            out.extend([if any { "," } else { "" }, &quote(key), ":", raw]);
-            any = true;
-        }
-        out.push_str(&self.text[copied..]);
-        out
-    }
-
-    /// The object's `_meta`, or an empty object.
-    pub fn meta(&self) -> Object<'a> {
-        Object::or_empty(self.get("_meta"))
-    }
-
-    /// The object with its `_meta` edited. A `_meta` that the edit leaves empty is removed.
-    pub fn edit_meta(&self, changes: &[(&str, Option<&str>)]) -> String {
-        let meta = self.meta().edit(changes);
-        let is_empty = Object::or_empty(Some(&meta)).is_empty();
-        self.edit(&[("_meta", (!is_empty).then_some(meta.as_str()))])
-    }
-}
+pub use super::object::Object;
+use super::scan::{each_entry, value_end};
 
 /// Whether two keys are equal under the case folding that lenient JSON decoders apply.
 pub fn same_but_for_case(left: &str, right: &str) -> bool {
@@ -169,14 +19,6 @@ pub fn same_but_for_case(left: &str, right: &str) -> bool {
     // Through upper case first, so that the long s and the dotless i fold to `s` and `i`.
     let fold = |key: &str| key.to_uppercase().to_lowercase();
     fold(left) == fold(right)
-}
-
-/// The raw value of `key` in an object of which only the start is at hand.
-pub fn leading_member<'a>(start: &'a str, key: &str) -> Option<&'a str> {
-    let mut members = Vec::new();
-    Object::split(start, &mut members);
-    let whole = members.into_iter().filter(|member| member.value.end < start.len());
-    whole.rev().find(|member| member.key == key).map(|member| &start[member.value])
 }
 
 /// The raw elements of a JSON array, or `None` if `text` is not one.
@@ -260,26 +102,6 @@ pub fn quote(text: &str) -> String {
 /// Checks that `text` is one JSON value. Lone surrogates, huge numbers and deep nesting pass.
 pub fn validate(text: &str) -> Result<(), serde_json::Error> {
     serde_json::from_str::<IgnoredAny>(text).map(drop)
-}
-
-/// Calls `entry` at the start of each entry of a container; it answers with where that entry ends.
-/// Gives the position just inside the container.
-fn each_entry(
-    bytes: &[u8],
-    open: u8,
-    close: u8,
-    mut entry: impl FnMut(usize) -> Option<usize>,
-) -> Option<usize> {
-    let start = skip_space(bytes, 0);
-    (bytes.get(start) == Some(&open)).then_some(())?;
-    let mut at = skip_space(bytes, start + 1);
-    if bytes.get(at) != Some(&close) {
-        at = skip_space(bytes, entry(at)?);
-        while bytes.get(at) == Some(&b',') {
-            at = skip_space(bytes, entry(skip_space(bytes, at + 1))?);
-        }
-    }
-    (bytes.get(at) == Some(&close) && skip_space(bytes, at + 1) == bytes.len()).then_some(start + 1)
 }
 
 #[cfg(test)]

@@ -2,16 +2,21 @@
 
 use std::borrow::Cow;
 use std::ops::Range;
+use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
 use bytestring::ByteString;
 
 use super::RpcError;
 use super::json::{self, Object};
+use super::object::{Member, members_of};
 
 /// Valid JSON on one line. Cloning is cheap.
 #[derive(Debug, Clone)]
-pub struct Message {
+pub struct Message(Arc<Parts>);
+
+#[derive(Debug)]
+struct Parts {
     text: ByteString,
     kind: Kind,
     /// Decoded; empty in a response.
@@ -19,6 +24,8 @@ pub struct Message {
     id: Option<Range<usize>>,
     /// `params`, `result` or `error`, according to the kind.
     body: Option<Range<usize>>,
+    /// The body's members, found once. `None` if it is not an object.
+    members: OnceLock<Option<Vec<Member>>>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -49,7 +56,10 @@ impl Message {
         if bytes.len() <= PARSE_IN_PLACE {
             return Self::parse(bytes);
         }
-        let parsed = tokio::task::spawn_blocking(|| Self::parse(bytes)).await;
+        let parsed = tokio::task::spawn_blocking(|| {
+            Self::parse(bytes).inspect(|message| drop(message.body()))
+        })
+        .await;
         parsed.unwrap_or_else(|_| {
             Err(Malformed::anonymous(RpcError::internal("The gateway is stopping")))
         })
@@ -107,7 +117,17 @@ impl Message {
             }
         };
         drop(envelope);
-        Ok(Self { text, kind, method, id, body })
+        Ok(Self::new(text, kind, method, id, body))
+    }
+
+    fn new(
+        text: ByteString,
+        kind: Kind,
+        method: ByteString,
+        id: Option<Range<usize>>,
+        body: Option<Range<usize>>,
+    ) -> Self {
+        Self(Arc::new(Parts { text, kind, method, id, body, members: OnceLock::new() }))
     }
 
     /// A request whose id is set when it is sent.
@@ -122,13 +142,7 @@ impl Message {
     /// A notification with no `params`.
     pub fn bare_notification(method: &str) -> Self {
         let text = json::object([("jsonrpc", r#""2.0""#), ("method", &json::quote(method))]);
-        Self {
-            text: text.into(),
-            kind: Kind::Notification,
-            method: method.into(),
-            id: None,
-            body: None,
-        }
+        Self::new(text.into(), Kind::Notification, method.into(), None, None)
     }
 
     /// A result whose id is set when it is sent.
@@ -154,58 +168,62 @@ impl Message {
         }
         let body = Some(member(key, body));
         text.push('}');
-        Self { text: text.into(), kind, method: method.into(), id, body }
+        Self::new(text.into(), kind, method.into(), id, body)
     }
 
     pub fn text(&self) -> &ByteString {
-        &self.text
+        &self.0.text
     }
 
     pub fn kind(&self) -> Kind {
-        self.kind
+        self.0.kind
     }
 
     pub fn method(&self) -> &str {
-        &self.method
+        &self.0.method
     }
 
     /// The raw id.
     pub fn id(&self) -> Option<&str> {
-        self.id.clone().map(|span| &self.text[span])
+        self.0.id.clone().map(|span| &self.0.text[span])
     }
 
     /// The raw `params`, `result` or `error`, according to the kind.
     pub fn raw_body(&self) -> Option<&str> {
-        self.body.clone().map(|span| &self.text[span])
+        self.0.body.clone().map(|span| &self.0.text[span])
     }
 
     /// [`Message::raw_body`] without a copy or a borrow.
     pub fn shared_body(&self) -> ByteString {
-        self.raw_body().map(|body| self.text.slice_ref(body)).unwrap_or_default()
+        self.raw_body().map(|body| self.0.text.slice_ref(body)).unwrap_or_default()
     }
 
     /// The members of `params`, `result` or `error`; none if it is absent or not an object.
     pub fn body(&self) -> Object<'_> {
-        Object::or_empty(self.raw_body())
+        let Some(raw) = self.raw_body() else { return Object::or_empty(None) };
+        match self.0.members.get_or_init(|| members_of(raw)) {
+            Some(members) => Object::from_members(raw, members),
+            None => Object::or_empty(None),
+        }
     }
 
     pub fn error_code(&self) -> Option<i64> {
-        (self.kind == Kind::Error).then(|| self.body().get("code")?.parse().ok())?
+        (self.0.kind == Kind::Error).then(|| self.body().get("code")?.parse().ok())?
     }
 
     /// The message with another raw id. One that has no id stays as it is.
     pub fn with_id(&self, id: &str) -> Self {
-        self.id.clone().map_or_else(|| self.clone(), |span| self.splice(span, id))
+        self.0.id.clone().map_or_else(|| self.clone(), |span| self.splice(span, id))
     }
 
     /// The message with another raw `params`, `result` or `error`.
     pub fn with_body(&self, body: &str) -> Self {
-        if let Some(span) = self.body.clone() {
+        if let Some(span) = self.0.body.clone() {
             return self.splice(span, body);
         }
-        let text = Object::or_empty(Some(&self.text)).with("params", body);
+        let text = Object::or_empty(Some(&self.0.text)).with("params", body);
         let body = Object::or_empty(Some(&text)).span("params");
-        Self { text: text.into(), body, ..self.clone() }
+        Self::new(text.into(), self.0.kind, self.0.method.clone(), self.0.id.clone(), body)
     }
 
     /// The message with members of its body set or removed. See [`Object::edit`].
@@ -219,23 +237,23 @@ impl Message {
     }
 
     fn splice(&self, old: Range<usize>, new: &str) -> Self {
-        let text = [&self.text[..old.start], new, &self.text[old.end..]].concat();
+        let text = [&self.0.text[..old.start], new, &self.0.text[old.end..]].concat();
         let shift = |at: usize| if at >= old.end { at - old.len() + new.len() } else { at };
         let moved = |span: &Option<Range<usize>>| {
             span.as_ref().map(|span| shift(span.start)..shift(span.end))
         };
-        Self {
-            text: text.into(),
-            kind: self.kind,
-            method: self.method.clone(),
-            id: moved(&self.id),
-            body: moved(&self.body),
-        }
+        Self::new(
+            text.into(),
+            self.0.kind,
+            self.0.method.clone(),
+            moved(&self.0.id),
+            moved(&self.0.body),
+        )
     }
 }
 
 impl Malformed {
-    fn new(error: RpcError, envelope: &Object) -> Self {
+    pub fn new(error: RpcError, envelope: &Object) -> Self {
         let is_usable = |id: &&str| {
             is_id(id) && json::validate(id).is_ok() && envelope.ambiguous_key(&["id"]).is_none()
         };
@@ -245,7 +263,7 @@ impl Malformed {
         Self { error, id, is_response: has_answer && !has_method }
     }
 
-    pub fn anonymous(error: RpcError) -> Self {
+    fn anonymous(error: RpcError) -> Self {
         Self { error, id: None, is_response: false }
     }
 

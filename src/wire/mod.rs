@@ -5,6 +5,7 @@ pub mod json;
 mod lines;
 mod link;
 mod message;
+mod object;
 mod outbox;
 pub mod scan;
 

@@ -49,6 +49,25 @@ pub fn string_end(bytes: &[u8], start: usize) -> Option<usize> {
     }
 }
 
+/// Calls `entry` at the start of each entry of a container; it answers with where that entry ends.
+pub(super) fn each_entry(
+    bytes: &[u8],
+    open: u8,
+    close: u8,
+    mut entry: impl FnMut(usize) -> Option<usize>,
+) -> Option<()> {
+    let start = skip_space(bytes, 0);
+    (bytes.get(start) == Some(&open)).then_some(())?;
+    let mut at = skip_space(bytes, start + 1);
+    if bytes.get(at) != Some(&close) {
+        at = skip_space(bytes, entry(at)?);
+        while bytes.get(at) == Some(&b',') {
+            at = skip_space(bytes, entry(skip_space(bytes, at + 1))?);
+        }
+    }
+    (bytes.get(at) == Some(&close) && skip_space(bytes, at + 1) == bytes.len()).then_some(())
+}
+
 fn container_end(bytes: &[u8], start: usize) -> Option<usize> {
     let mut depth = 0_usize;
     let mut at = start;

@@ -1,0 +1,179 @@
+//! One level of a JSON object, read and edited as text.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use super::json::{array, quote, same_but_for_case, string};
+use super::scan::{each_entry, skip_space, string_end, value_end};
+
+/// The values stay raw.
+#[derive(Debug, Clone)]
+pub struct Object<'a> {
+    text: &'a str,
+    members: Cow<'a, [Member]>,
+}
+
+/// Where a member stands in its object's text.
+#[derive(Debug, Clone)]
+pub(super) struct Member {
+    /// With its quotes.
+    key: Range<usize>,
+    /// Only for a key that has escapes.
+    decoded: Option<Box<str>>,
+    value: Range<usize>,
+}
+
+impl<'a> Object<'a> {
+    /// Splits `text` into members, or gives `None` if it is not an object. The values are not
+    /// validated: see [`validate`](super::json::validate).
+    pub fn parse(text: &'a str) -> Option<Self> {
+        Some(Self { text, members: members_of(text)?.into() })
+    }
+
+    /// Like [`Object::parse`], but anything that is missing or not an object counts as `{}`.
+    pub fn or_empty(text: Option<&'a str>) -> Self {
+        text.and_then(Self::parse).unwrap_or(Self::from_members("{}", &[]))
+    }
+
+    /// `members` must come from [`members_of`] for the same text.
+    pub(super) fn from_members(text: &'a str, members: &'a [Member]) -> Self {
+        Self { text, members: members.into() }
+    }
+
+    /// The members that are whole in an object of which only the start is at hand.
+    pub fn from_start(start: &'a str) -> Self {
+        let mut members = Vec::new();
+        split(start, &mut members);
+        members.retain(|member| member.value.end < start.len());
+        Self { text: start, members: members.into() }
+    }
+
+    /// The whole object, raw.
+    pub fn text(&self) -> &'a str {
+        self.text
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.members.is_empty()
+    }
+
+    /// The raw value of `key`. Of duplicates the last counts, as in JavaScript and Python.
+    pub fn get(&self, key: &str) -> Option<&'a str> {
+        self.span(key).map(|span| &self.text[span])
+    }
+
+    /// Where the value of `key` stands in [`Object::text`].
+    pub fn span(&self, key: &str) -> Option<Range<usize>> {
+        let member = self.members.iter().rfind(|member| self.key_of(member) == key)?;
+        Some(member.value.clone())
+    }
+
+    pub fn string(&self, key: &str) -> Option<Cow<'a, str>> {
+        string(self.get(key)?)
+    }
+
+    pub fn object(&self, key: &str) -> Option<Object<'a>> {
+        Object::parse(self.get(key)?)
+    }
+
+    pub fn array(&self, key: &str) -> Option<Vec<&'a str>> {
+        array(self.get(key)?)
+    }
+
+    pub fn is_true(&self, key: &str) -> bool {
+        self.get(key) == Some("true")
+    }
+
+    /// Every member in order: its decoded key and its raw value.
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &'a str)> {
+        self.members.iter().map(|member| (self.key_of(member), &self.text[member.value.clone()]))
+    }
+
+    /// The first of `keys` that two parsers could read differently: it stands twice, or in another
+    /// case, which Go's `encoding/json` and .NET's web defaults accept.
+    pub fn ambiguous_key<'k>(&self, keys: &[&'k str]) -> Option<&'k str> {
+        let mut seen = 0_u64;
+        self.iter().find_map(|(own, _)| {
+            let place = keys.iter().position(|key| same_but_for_case(own, key))?;
+            let is_repeated = seen >> place & 1 == 1;
+            seen |= 1 << place;
+            (is_repeated || own != keys[place]).then_some(keys[place])
+        })
+    }
+
+    /// The object with `key` set to a raw value.
+    pub fn with(&self, key: &str, raw: &str) -> String {
+        self.edit(&[(key, Some(raw))])
+    }
+
+    /// The object with each key set to a raw value, or removed for `None`. New keys go last.
+    /// Every other byte stays.
+    pub fn edit(&self, changes: &[(&str, Option<&str>)]) -> String {
+        let change_of = |member| changes.iter().find(|(key, _)| self.key_of(member) == *key);
+        let added = changes.iter().map(|(key, raw)| key.len() + raw.map_or(0, str::len) + 4);
+        let changed = self.members.iter().filter(|member| change_of(member).is_some());
+        let dropped: usize = changed.map(|member| member.value.len()).sum();
+        let mut out = String::with_capacity(self.text.len() - dropped + added.sum::<usize>());
+        let inside = || skip_space(self.text.as_bytes(), 0) + 1;
+        let mut copied = self.members.first().map_or_else(inside, |member| member.key.start);
+        out.push_str(&self.text[..copied]);
+        let mut any = false;
+        for member in self.members.iter() {
+            let from = if any { copied } else { member.key.start };
+            copied = member.value.end;
+            let value = match change_of(member) {
+                None => &self.text[member.value.clone()],
+                Some((_, Some(raw))) => raw,
+                Some((_, None)) => continue,
+            };
+            out.push_str(&self.text[from..member.value.start]);
+            out.push_str(value);
+            any = true;
+        }
+        for (key, raw) in changes {
+            let Some(raw) = raw.filter(|_| self.span(key).is_none()) else { continue };
+            out.extend([if any { "," } else { "" }, &quote(key), ":", raw]);
+            any = true;
+        }
+        out.push_str(&self.text[copied..]);
+        out
+    }
+
+    /// The object's `_meta`, or an empty object.
+    pub fn meta(&self) -> Object<'a> {
+        Object::or_empty(self.get("_meta"))
+    }
+
+    /// The object with its `_meta` edited. A `_meta` that the edit leaves empty is removed.
+    pub fn edit_meta(&self, changes: &[(&str, Option<&str>)]) -> String {
+        let meta = self.meta().edit(changes);
+        let is_empty = Object::or_empty(Some(&meta)).is_empty();
+        self.edit(&[("_meta", (!is_empty).then_some(meta.as_str()))])
+    }
+
+    fn key_of<'m>(&'m self, member: &'m Member) -> &'m str {
+        let Member { key, decoded, .. } = member;
+        decoded.as_deref().unwrap_or_else(|| &self.text[key.start + 1..key.end - 1])
+    }
+}
+
+pub(super) fn members_of(text: &str) -> Option<Vec<Member>> {
+    let mut members = Vec::new();
+    split(text, &mut members).map(|()| members)
+}
+
+fn split(text: &str, members: &mut Vec<Member>) -> Option<()> {
+    let bytes = text.as_bytes();
+    each_entry(bytes, b'{', b'}', |key_start| {
+        (bytes.get(key_start) == Some(&b'"')).then_some(())?;
+        let key = key_start..string_end(bytes, key_start)?;
+        let colon = skip_space(bytes, key.end);
+        (bytes.get(colon) == Some(&b':')).then_some(())?;
+        let start = skip_space(bytes, colon + 1);
+        let end = value_end(bytes, start)?;
+        let has_escapes = bytes[key.clone()].iter().fold(false, |any, byte| any | (*byte == b'\\'));
+        let decoded = if has_escapes { Some(string(&text[key.clone()])?.into()) } else { None };
+        members.push(Member { key, decoded, value: start..end });
+        Some(end)
+    })
+}
