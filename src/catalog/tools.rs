@@ -10,8 +10,10 @@ use parking_lot::Mutex;
 use tokio::time::timeout;
 
 use super::{Catalog, REFRESH_WAIT, definition, names, same_lists};
+use crate::config::Endpoint;
 use crate::downstream::{Lease, List, ListKind, Server};
-use crate::era::Era;
+use crate::era::{Era, headers};
+use crate::os::terminal::one_line;
 use crate::policy::{Policy, ToolPolicy};
 use crate::wire::json::{self, Object};
 
@@ -180,7 +182,7 @@ impl Catalog {
         let table = Arc::new(self.build_table(policy));
         let known = cached.as_ref().map_or(&[][..], |(_, old)| &old.clashes);
         for clash in table.clashes.iter().filter(|clash| !known.contains(clash)) {
-            tracing::warn!("{}", crate::os::terminal::one_line(clash));
+            tracing::warn!("{}", one_line(clash));
         }
         cached.insert((changes, table)).1.clone()
     }
@@ -192,7 +194,7 @@ impl Catalog {
                 list.iter().flat_map(|list| &list.items).map(move |(name, raw)| (server, name, raw))
             })
             .filter(|(server, name, raw)| {
-                self.offers_tool(server, name) && !self.needs_foreign_tasks(server, raw)
+                self.offers_tool(server, name) && self.can_be_called(server, name, raw)
             })
             .collect();
         let items: Vec<_> =
@@ -261,15 +263,29 @@ impl Catalog {
             })
     }
 
-    /// A legacy tool that runs only as a task is of no use to a modern host.
-    fn needs_foreign_tasks(&self, server: &Server, raw: &str) -> bool {
-        let support = || Object::parse(raw)?.object("execution")?.string("taskSupport");
-        self.around.profile.era() == Era::Modern
-            && support().is_some_and(|support| support == "required")
-            && server
-                .known()
-                .greeting
-                .is_some_and(|greeting| greeting.revision.era() == Era::Legacy)
+    /// Whether the protocol lets this host reach the tool at all.
+    fn can_be_called(&self, server: &Server, name: &str, raw: &str) -> bool {
+        let is_remote = matches!(server.entry.endpoint, Some(Endpoint::Remote(_)));
+        let tool = || Object::or_empty(Some(raw));
+        match (self.around.profile.era(), server.era()) {
+            (Era::Modern, Some(Era::Legacy)) => {
+                let support = tool().object("execution").and_then(|it| it.string("taskSupport"));
+                support.is_none_or(|support| support != "required")
+            }
+            (_, Some(Era::Modern)) if is_remote => {
+                let fault = tool().get("inputSchema").and_then(headers::schema_fault);
+                if let Some(fault) = &fault {
+                    tracing::warn!(
+                        server = server.name(),
+                        "{} is left out: {}",
+                        one_line(name),
+                        one_line(fault)
+                    );
+                }
+                fault.is_none()
+            }
+            _ => true,
+        }
     }
 }
 

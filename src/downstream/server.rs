@@ -117,6 +117,10 @@ impl Server {
         self.known.lock().clone()
     }
 
+    pub fn era(&self) -> Option<Era> {
+        self.known.lock().greeting.as_ref().map(|greeting| greeting.revision.era())
+    }
+
     pub fn restarts(&self) -> usize {
         self.restarts.load(Ordering::Relaxed)
     }

@@ -29,8 +29,7 @@ struct Watch {
 
 impl Server {
     pub(super) async fn supervise(self: Arc<Self>) {
-        let era = self.known().greeting.map(|greeting| greeting.revision.era());
-        let mut watch = Watch { connection: None, era, has_run: false };
+        let mut watch = Watch { connection: None, era: self.era(), has_run: false };
         let mut stop = self.stop.subscribe();
         tokio::select! {
             biased;

@@ -5,6 +5,7 @@ use std::process::{ExitStatus, Stdio};
 
 use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
 
+pub use super::system::raise_open_file_limit;
 use super::system::{self, Group};
 
 /// Dropping it kills the whole tree.

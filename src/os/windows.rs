@@ -81,3 +81,6 @@ impl Listeners {
 pub fn file_identity(_: &std::fs::Metadata) -> Option<(u64, u64)> {
     None
 }
+
+/// Handles have no such limit.
+pub fn raise_open_file_limit() {}

@@ -21,6 +21,11 @@ pub fn same_but_for_case(left: &str, right: &str) -> bool {
     fold(left) == fold(right)
 }
 
+/// The raw value of `key` in an object of which only the start is at hand.
+pub fn leading_member<'a>(start: &'a str, key: &str) -> Option<&'a str> {
+    Object::from_start(start).get(key)
+}
+
 /// The raw elements of a JSON array, or `None` if `text` is not one.
 pub fn array(text: &str) -> Option<Vec<&str>> {
     let mut elements = Vec::new();
