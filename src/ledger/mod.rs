@@ -39,7 +39,7 @@ pub use log::{Cursor, Filter, LogEntry};
 pub use report::{Grouping, Report, Sums};
 pub use reservation::Reservation;
 
-use crate::config::LedgerSettings;
+use crate::config::{LedgerSettings, SyncMode};
 use crate::policy::{Amount, Claim};
 use db::{Access, Clock, Database, Slot, Transaction};
 use error::Result;
@@ -61,6 +61,8 @@ struct Shared {
     queue: Queue,
     pool: Arc<Semaphore>,
     keep_free_calls_for: Duration,
+    /// A settlement that changes no total is written behind the reply.
+    trails_settlements: bool,
 }
 
 impl Ledger {
@@ -75,6 +77,7 @@ impl Ledger {
             queue: Queue::default(),
             pool: Arc::new(Semaphore::new(POOL_SIZE)),
             keep_free_calls_for: settings.keep_free_calls_for,
+            trails_settlements: settings.sync == SyncMode::Normal && settings.url.is_none(),
         };
         Self { shared: Arc::new(shared) }
     }

@@ -15,6 +15,8 @@ use crate::policy::{Amount, Standing};
 
 /// How long audit rows gather before they are written.
 const LINGER: Duration = Duration::from_millis(50);
+/// How long an ending that nobody waits for may wait for the next reservation's commit.
+const TRAIL: Duration = Duration::from_millis(1);
 /// So many audit rows are written without waiting for more.
 const FULL_BATCH: usize = 256;
 /// While the ledger cannot be written, audit rows beyond this many are counted and dropped.
@@ -31,6 +33,8 @@ struct State {
     work: Work,
     /// When the writer must take the work.
     due: Option<Instant>,
+    /// When the writer looks at the work again by itself. `None` while it is not waiting.
+    sleeps_until: Option<Instant>,
     has_writer: bool,
 }
 
@@ -70,6 +74,7 @@ pub struct Ending {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Urgency {
     Now,
+    Trailing,
     Soon,
 }
 
@@ -109,11 +114,16 @@ impl Queue {
     pub fn push(&self, urgency: Urgency, add: impl FnOnce(&mut Work)) -> bool {
         let mut state = self.state.lock();
         add(&mut state.work);
-        let is_urgent = urgency == Urgency::Now || state.work.audits.len() == FULL_BATCH;
-        let must_wake = is_urgent || state.due.is_none();
-        if must_wake {
-            state.due = Some(Instant::now() + if is_urgent { Duration::ZERO } else { LINGER });
-        }
+        let delay = match urgency {
+            Urgency::Now => Duration::ZERO,
+            Urgency::Trailing => TRAIL,
+            Urgency::Soon if state.work.audits.len() == FULL_BATCH => Duration::ZERO,
+            Urgency::Soon => LINGER,
+        };
+        let wanted = Instant::now() + delay;
+        let due = state.due.map_or(wanted, |due| due.min(wanted));
+        state.due = Some(due);
+        let must_wake = state.sleeps_until.take_if(|until| due < *until).is_some();
         let had_writer = std::mem::replace(&mut state.has_writer, true);
         drop(state);
         if must_wake {
@@ -125,14 +135,18 @@ impl Queue {
     /// Waits until work is due or `deadline` passes, and adds all that waits to `work`.
     pub fn take(&self, work: &mut Work, deadline: Instant) {
         let mut state = self.state.lock();
+        // A first short nap, so that a trailing ending that comes during it need not wake us.
+        let mut nap = Some(Instant::now() + TRAIL);
         loop {
             let until = state.due.map_or(deadline, |due| due.min(deadline));
             if until <= Instant::now() {
                 break;
             }
+            let until = nap.take().map_or(until, |nap| nap.min(until));
+            state.sleeps_until = Some(until);
             self.wake.wait_until(&mut state, until);
         }
-        state.due = None;
+        (state.due, state.sleeps_until) = (None, None);
         work.take_from(&mut state.work);
     }
 

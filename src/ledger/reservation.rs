@@ -48,10 +48,15 @@ impl Reservation {
     pub async fn settle(mut self, settlement: Settlement) -> Vec<Standing> {
         let (price, has_run) = (self.price(), settlement.outcome.may_have_run());
         let charge = settlement.charge;
-        let (reply, answer) = oneshot::channel();
-        self.end(settlement, Some(reply));
-        if let Ok(Ok(standings)) = tokio::time::timeout(ANSWER_WITHIN, answer).await {
-            return standings;
+        // Recovery after a kill would charge exactly this, so the cap does not wait on the write.
+        if self.shared.trails_settlements && has_run && charge == price {
+            self.end(settlement, Urgency::Trailing, None);
+        } else {
+            let (reply, answer) = oneshot::channel();
+            self.end(settlement, Urgency::Now, Some(reply));
+            if let Ok(Ok(standings)) = tokio::time::timeout(ANSWER_WITHIN, answer).await {
+                return standings;
+            }
         }
         let mut standings = std::mem::take(&mut self.standings);
         for standing in &mut standings {
@@ -74,11 +79,16 @@ impl Reservation {
         self.open.as_ref().map_or(Amount::ZERO, |open| open.0.price)
     }
 
-    fn end(&mut self, settlement: Settlement, reply: Option<oneshot::Sender<Vec<Standing>>>) {
+    fn end(
+        &mut self,
+        settlement: Settlement,
+        urgency: Urgency,
+        reply: Option<oneshot::Sender<Vec<Standing>>>,
+    ) {
         if let Some(open) = self.open.take() {
             let (hold, claims) = *open;
             let ending = Ending { hold, claims, settlement, reply };
-            self.shared.submit(Urgency::Now, |work| work.endings.push(ending));
+            self.shared.submit(urgency, |work| work.endings.push(ending));
         }
     }
 }
@@ -86,7 +96,7 @@ impl Reservation {
 impl Drop for Reservation {
     fn drop(&mut self) {
         let outcome = if self.is_received { Outcome::Unknown } else { Outcome::NeverSent };
-        self.end(Settlement::without_reply(outcome, self.price()), None);
+        self.end(Settlement::without_reply(outcome, self.price()), Urgency::Now, None);
     }
 }
 
