@@ -5,12 +5,16 @@ use serde_json::json;
 use super::Stage;
 use crate::call::{Calls, Ended};
 use crate::downstream::Caller;
-use crate::era::key;
+use crate::era::{Era, capabilities, key};
 use crate::wire::{Kind, Message, RpcError, json};
 
 impl Calls {
     /// Serves `tasks/get`, `tasks/result`, `tasks/update` and `tasks/cancel`.
     pub async fn task_request(&self, request: Message, caller: &Caller) -> Ended {
+        let host = &caller.profile;
+        if host.era() == Era::Modern && !capabilities::has_tasks_extension(&host.capabilities()) {
+            return Ended::error(&capabilities::tasks_extension_required());
+        }
         let published = request.body().string("taskId").unwrap_or_default().into_owned();
         let task = self.task(&published);
         let related = |ended: Ended| match ended.reply.kind() {

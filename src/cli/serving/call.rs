@@ -46,6 +46,12 @@ pub struct Call {
 impl Call {
     pub fn run(self) -> Outcome {
         let request = self.request()?;
+        if self.dry_run && own::ALL.contains(&self.tool.as_str()) {
+            let failure = Failure::unusable(
+                "--dry-run quotes a server's tool, and the gateway's own are free",
+            );
+            return Err(failure.hint(r#"to price a batch, put "dry_run": true in its arguments"#));
+        }
         let Self { config, tool, dry_run, json, label, .. } = self;
         let services = label.services(config::load(&config)?);
         let currency = services.config.policy.currency().to_owned();
