@@ -68,9 +68,10 @@ impl Calls {
             "Allow this call?\nServer: {server}\nTool: {tool}\nPrice: {price}\nArguments: {}",
             shown_arguments(call)
         );
-        // Some hosts accept a form with no fields without showing it, so this one has a field.
-        let field = json!({ "type": "boolean", "title": "Approve this call", "default": true });
-        let params = json!({ "message": message, "requestedSchema": { "type": "object", "properties": { "approve": field } } });
+        // Some hosts accept a form with no fields without showing it, or fill in the defaults.
+        let field = json!({ "type": "boolean", "title": "Approve this call", "default": false });
+        let form = json!({ "type": "object", "properties": { "approve": field }, "required": ["approve"] });
+        let params = json!({ "message": message, "requestedSchema": form });
         let asked = caller
             .link
             .ask(None, Message::request("elicitation/create", &params.to_string()))

@@ -12,7 +12,7 @@ use crate::era::{Revision, content, replies};
 use crate::ledger::{CallRecord, Outcome, Reservation, ReserveError, Settlement, Usage};
 use crate::os::terminal::one_line;
 use crate::policy::{Admission, Amount, Answered, Refusal, RefusalCode, Standing, cost_notice};
-use crate::results::Origin;
+use crate::results::{Origin, estimate_tokens};
 use crate::wire::json::{self, Object};
 use crate::wire::{Kind, Message};
 
@@ -149,6 +149,7 @@ impl Calls {
         let mut usage =
             Usage { result_bytes: reply.raw_body().map_or(0, str::len) as u64, ..Usage::default() };
         if reply.kind() != Kind::Result {
+            usage.tokens = estimate_tokens(reply.raw_body().unwrap_or_default());
             return (reply, usage);
         }
         let above = self.catalog.page_out_above(tool);

@@ -131,7 +131,7 @@ impl Catalog {
     async fn update_server(&self, server: &Arc<Server>, kind: ListKind, since: Instant) {
         let known = server.known();
         let has_copy = known.list(kind).is_some();
-        let is_late = known.list(ListKind::Tools).is_none();
+        let is_late = known.list(ListKind::Tools).is_none() && server.connection().is_none();
         if is_late
             || !known.offers(kind.capability())
             || (has_copy && server.connection().is_none())

@@ -60,6 +60,7 @@ impl Catalog {
     /// The URI under which the host knows this server's resource, if that is another.
     pub fn published_uri(&self, server: &str, uri: &str) -> Option<String> {
         let place = self.servers.iter().position(|candidate| candidate.name() == server)?;
+        self.servers[place].known().offers("resources").then_some(())?;
         let owners = self.owners(uri);
         if owners.is_empty() {
             let mut linked = self.resources.linked.lock();
@@ -68,9 +69,10 @@ impl Catalog {
             }
             linked.insert(uri.to_owned(), place);
         }
-        // An App's page must keep its scheme.
-        let clashes =
-            owners.iter().skip(1).any(|owner| *owner == place) && !uri.starts_with("ui://");
+        // An App's page must keep its scheme, and a host may fetch a web address by itself.
+        let must_stay =
+            uri.starts_with("ui://") || (uri.starts_with("http") && !owners.contains(&place));
+        let clashes = owners.first().is_some_and(|first| *first != place) && !must_stay;
         clashes.then(|| self.clash_prefix(place) + uri)
     }
 

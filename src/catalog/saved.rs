@@ -3,6 +3,8 @@
 //! A file is a header line, the greeting, and one line for each list, empty where it is unknown.
 //! It is only a cache: one that is damaged or of another version is ignored and written again.
 
+use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
@@ -73,12 +75,24 @@ fn path(state_dir: &Path, entry: &ServerEntry, host: &Profile) -> PathBuf {
     let folder = std::env::current_dir().unwrap_or_default();
     let key = serde_json::json!([
         entry.digest(),
+        inherited(entry),
         entry.protocol.map(Revision::as_str),
         folder.to_string_lossy(),
         host.revision.as_str(),
         arguments_digest(Some(&host.capabilities)),
     ]);
     state_dir.join("catalogs").join(hex::encode(&Sha256::digest(key.to_string())[..16]))
+}
+
+/// Hosts tell two wrapped entries of one command apart only by the environment that they give.
+fn inherited(entry: &ServerEntry) -> BTreeMap<String, String> {
+    /// These differ from one launch to the next, and would keep any copy from being found again.
+    const FLEETING: [&str; 5] = ["_", "SHLVL", "PWD", "OLDPWD", "CLAUDE_CODE_SESSION_ID"];
+    let inherits = matches!(&entry.endpoint, Some(Endpoint::Stdio(launch)) if launch.inherit_env);
+    let text = |text: OsString| text.to_string_lossy().into_owned();
+    let variables = std::env::vars_os().filter(|_| inherits);
+    let variables = variables.map(|(name, value)| (text(name), text(value)));
+    variables.filter(|(name, _)| !FLEETING.contains(&name.as_str())).collect()
 }
 
 /// Writes what the servers are found to offer, shortly after it changes.

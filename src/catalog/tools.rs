@@ -76,7 +76,10 @@ impl Catalog {
 
     /// Finds a tool in its server's live list, starting or waiting for the server if need be.
     pub async fn route(&self, published: &str) -> Result<(Arc<Tool>, Lease), Miss> {
-        if let Some(tool) = self.find(published).filter(|tool| tool.server.connection().is_some()) {
+        let is_settled = |tool: &Arc<Tool>| {
+            tool.server.connection().is_some() && tool.server.waiting_line.try_lock().is_ok()
+        };
+        if let Some(tool) = self.find(published).filter(is_settled) {
             return lease(tool).await;
         }
         Box::pin(self.route_slowly(published)).await
@@ -89,8 +92,13 @@ impl Catalog {
             Some(owner) => Arc::ptr_eq(owner, server),
             None => names::could_belong(published, &server.entry, max_length),
         };
+        let candidates: Vec<_> = self.servers.iter().filter(could_own).collect();
+        let _turn = match candidates[..] {
+            [only] => Some(only.waiting_line.lock().await),
+            _ => None,
+        };
         let look = async |server: &Arc<Server>| {
-            let was_running = server.connection().is_some();
+            let was_running = server.connection().is_some() && self.find(published).is_none();
             let unavailable = |why| Miss::Unavailable { server: server.name().to_owned(), why };
             let lease = server.lease().await.map_err(unavailable)?;
             if was_running {
@@ -98,7 +106,7 @@ impl Catalog {
             }
             Ok::<_, Miss>(lease)
         };
-        let looks = join_all(self.servers.iter().filter(could_own).map(look));
+        let looks = join_all(candidates.into_iter().map(look));
         let found = async {
             let mut changes = self.around.changes.subscribe();
             while self.find(published).is_none_or(|tool| tool.server.connection().is_none()) {

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use tokio::task::AbortHandle;
 
 use super::inbox::Inbox;
-use crate::wire::{Message, RpcError, Unanswered, id_key};
+use crate::wire::{HostLink, Message, RpcError, Unanswered, id_key};
 
 #[derive(Default)]
 pub struct Questions(Mutex<State>);
@@ -17,8 +17,14 @@ pub struct Questions(Mutex<State>);
 #[derive(Default)]
 struct State {
     /// By the server's own id.
-    open: HashMap<String, AbortHandle>,
+    open: HashMap<String, Question>,
     last_closed: Option<Instant>,
+}
+
+struct Question {
+    asking: AbortHandle,
+    /// A person may be looking at it.
+    pauses_timeouts: bool,
 }
 
 const MOST_OPEN: usize = 256;
@@ -27,7 +33,8 @@ impl Questions {
     /// The last moment at which the server was waiting for the host.
     pub fn last_open(&self) -> Option<Instant> {
         let state = self.0.lock();
-        if state.open.is_empty() { state.last_closed } else { Some(Instant::now()) }
+        let is_waiting = state.open.values().any(|question| question.pauses_timeouts);
+        if is_waiting { Some(Instant::now()) } else { state.last_closed }
     }
 
     pub fn withdraw(&self, id: &str) {
@@ -37,14 +44,14 @@ impl Questions {
     }
 
     pub fn withdraw_all(&self) {
-        self.0.lock().open.drain().for_each(|(_, question)| question.abort());
+        self.0.lock().open.drain().for_each(|(_, question)| question.asking.abort());
     }
 
     fn close(&self, id: &str) -> Option<AbortHandle> {
         let mut state = self.0.lock();
         let question = state.open.remove(&*id_key(id))?;
         state.last_closed = Some(Instant::now());
-        Some(question)
+        Some(question.asking)
     }
 }
 
@@ -61,21 +68,37 @@ impl Inbox {
                 RpcError::invalid_request("Too many open requests, or this id is still in use");
             return self.tell(Message::error(&error).with_id(&id));
         }
-        let (inbox, mut links) = (self.clone(), self.links(related, true));
-        links.push(self.around.host.clone());
+        let (inbox, links) = (self.clone(), self.links(related, true));
+        let pauses_timeouts = question.method() != "roots/list";
         let asking = tokio::spawn(async move {
-            let mut answer = Err(Unanswered::Ended);
-            // The request that a question rides on may end first, when it was not the cause.
-            for link in links {
-                answer = link.ask(Some(&inbox.entry().name), question.clone()).await;
-                if !matches!(answer, Err(Unanswered::Ended)) {
-                    break;
-                }
-            }
+            let answer = inbox.ask_on(links, question).await;
             inbox.questions.close(&id);
             inbox.tell(answer.unwrap_or_else(|why| Message::error(&refusal(&why))).with_id(&id));
         });
-        state.open.insert(key, asking.abort_handle());
+        state.open.insert(key, Question { asking: asking.abort_handle(), pauses_timeouts });
+    }
+
+    /// The request that a question rides on may not be its cause, and may end or be cancelled first.
+    async fn ask_on(
+        &self,
+        links: Vec<Arc<dyn HostLink>>,
+        question: Message,
+    ) -> Result<Message, Unanswered> {
+        let server = Some(self.entry().name.as_str());
+        let mut refusal = None;
+        for link in links {
+            match link.ask(server, question.clone()).await {
+                Err(Unanswered::Ended) => {}
+                Err(why @ (Unanswered::Cancelled | Unanswered::Unsupported(_))) => {
+                    refusal = Some(why)
+                }
+                answer => return answer,
+            }
+        }
+        match refusal {
+            Some(why) => Err(why),
+            None => self.around.host.ask(server, question).await,
+        }
     }
 }
 

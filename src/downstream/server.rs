@@ -17,6 +17,8 @@ use crate::wire::{HostLink, Kind, Message};
 
 pub struct Server {
     pub entry: Arc<ServerEntry>,
+    /// Calls that wait for the server to start queue here, so that they reach it in their order.
+    pub waiting_line: tokio::sync::Mutex<()>,
     pub(super) around: Arc<Surroundings>,
     pub(super) status: watch::Sender<Status>,
     pub(super) known: Mutex<Known>,
@@ -90,6 +92,7 @@ impl Server {
         let can_wait = entry.lazy && saved.greeting.is_some();
         let server = Arc::new(Self {
             entry,
+            waiting_line: tokio::sync::Mutex::default(),
             around,
             status: watch::Sender::new(if can_wait { Status::Idle } else { Status::Starting }),
             known: Mutex::new(saved),

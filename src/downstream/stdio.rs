@@ -77,7 +77,8 @@ fn command(screened: &Screened, program: &Path) -> Command {
 #[async_trait]
 impl Transport for Process {
     fn send(&self, outgoing: Outgoing) -> Result<(), String> {
-        if self.outbox.is_full() {
+        // Answers and cancellations get more room, since the server may be waiting for one.
+        if self.outbox.is_overfull() || (outgoing.request.is_some() && self.outbox.is_full()) {
             return Err("it is not reading its input".to_owned());
         }
         let is_queued = self.outbox.push(outgoing.message.text().clone(), outgoing.request);

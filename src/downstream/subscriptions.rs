@@ -11,7 +11,7 @@ use tokio::sync::oneshot;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::inbox::request_id;
-use super::{Connection, ForwardError, Greeting, ListKind, Server, Ticket};
+use super::{Cause, Connection, ForwardError, Greeting, ListKind, Server, Ticket};
 use crate::era::{Era, LogLevel, key};
 use crate::wire::{Cancellation, Kind, Message, RpcError};
 
@@ -117,6 +117,8 @@ impl Server {
     }
 }
 
+const ACKNOWLEDGED_WITHIN: Duration = Duration::from_secs(10);
+
 impl Connection {
     fn send_log_level(self: &Arc<Self>, level: LogLevel) -> Option<Ticket> {
         self.greeting.get().filter(|greeting| greeting.offers("logging"))?;
@@ -218,6 +220,9 @@ impl Connection {
             biased;
             Ok(accepted) = acknowledged => Ok(Listen { guard, accepted }),
             reply = guard.ticket.reply() => Err(reply),
+            () = tokio::time::sleep(ACKNOWLEDGED_WITHIN) => {
+                Err(Err(ForwardError::PossiblySent(Cause::Silent(ACKNOWLEDGED_WITHIN), None)))
+            }
         }
     }
 }

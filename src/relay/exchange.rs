@@ -184,7 +184,7 @@ impl HostLink for Exchange {
         tokio::select! {
             biased;
             answer = session.ask_legacy_host(&outlet, server, request) => answer,
-            _ = self.cancellation.cancelled() => Err(Unanswered::Failed("the request was cancelled".to_owned())),
+            _ = self.cancellation.cancelled() => Err(Unanswered::Cancelled),
         }
     }
 

@@ -51,7 +51,9 @@ impl Session {
 
     pub(super) fn finish_handshake(&self) {
         let mut early = self.early.lock();
-        self.stage.send_modify(|stage| *stage = Stage::Answered.max(*stage));
+        self.stage.send_modify(|stage| {
+            *stage = if *stage == Stage::New { Stage::Answered } else { Stage::Initialized };
+        });
         for notification in early.drain(..) {
             self.outlet.send(notification);
         }

@@ -83,7 +83,9 @@ impl Session {
         {
             return self.resume(request, leg).map_err(failed);
         }
-        if self.requests.len() >= self.services.config.limits.calls_in_flight {
+        let open_tasks =
+            self.calls().filter(|_| method == "tools/call").map_or(0, |calls| calls.open_tasks());
+        if self.requests.len() + open_tasks >= self.services.config.limits.calls_in_flight {
             return Err(self.too_many_requests(request, &profile));
         }
 
@@ -129,12 +131,9 @@ impl Session {
 
     fn take_notification(&self, notification: Message) {
         match notification.method() {
-            "notifications/initialized" => drop(self.stage.send_if_modified(|stage| {
-                *stage == Stage::Answered && {
-                    *stage = Stage::Initialized;
-                    true
-                }
-            })),
+            "notifications/initialized" => self.stage.send_modify(|stage| {
+                *stage = if *stage < Stage::Answered { Stage::Ahead } else { Stage::Initialized };
+            }),
             "notifications/cancelled" => {
                 let open = notification
                     .body()

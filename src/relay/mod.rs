@@ -73,6 +73,8 @@ struct Running {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Stage {
     New,
+    /// The host said `initialized` without waiting for our answer.
+    Ahead,
     Answered,
     Initialized,
 }
@@ -108,7 +110,7 @@ impl Session {
 
     /// Whether a request or a task is still open.
     pub fn is_busy(&self) -> bool {
-        !self.requests.is_empty() || self.calls().is_some_and(|calls| calls.has_open_tasks())
+        !self.requests.is_empty() || self.calls().is_some_and(|calls| calls.open_tasks() > 0)
     }
 
     /// The first caller's profile is the one that the servers are told of.

@@ -6,7 +6,8 @@ use serde_json::json;
 
 use crate::call::Ended;
 use crate::catalog::Catalog;
-use crate::downstream::{Caller, Server, Topic};
+use crate::downstream::{Caller, Greeting, Server, Topic};
+use crate::era::Revision;
 use crate::policy::excerpt;
 use crate::wire::json::{self, Object};
 use crate::wire::{Kind, Message, RpcError};
@@ -89,8 +90,11 @@ pub async fn complete(catalog: &Catalog, request: Message, caller: &Caller) -> E
         let Some(prompt) = catalog.route_prompt(&name).await else { return unknown_prompt(&name) };
         (Some(prompt.server), prompt.raw_name.map(|name| reference.with("name", &name)))
     };
+    // The first revision had completions, but no capability for them.
     let can_complete = |server: &Arc<Server>| {
-        catalog.sole_server().is_some() || server.known().offers("completions")
+        let completes =
+            |it: Arc<Greeting>| it.offers("completions") || it.revision == Revision::V2024_11_05;
+        catalog.sole_server().is_some() || server.known().greeting.is_some_and(completes)
     };
     let Some(server) = server.filter(can_complete) else {
         return Ended::result(r#"{"completion":{"values":[]}}"#);

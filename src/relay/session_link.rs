@@ -51,7 +51,7 @@ impl Session {
         }
         {
             let mut early = self.early.lock();
-            if *self.stage.borrow() == Stage::New {
+            if *self.stage.borrow() < Stage::Answered {
                 early.push(notification);
                 early.truncate(MOST_EARLY);
                 return;
@@ -67,7 +67,10 @@ impl Session {
             return message;
         };
         let has_others = calls.catalog.sole_server().is_none();
-        let message = calls.publish_task_ids(server, message);
+        // A server's `tasks/…` request names one of the host's own tasks.
+        let is_about_the_host = message.method().starts_with("tasks/");
+        let message =
+            if is_about_the_host { message } else { calls.publish_task_ids(server, message) };
         let params = message.body();
         let edited = match message.method() {
             "elicitation/create" => questions::naming(server, &params),

@@ -30,6 +30,8 @@ pub trait HostLink: Send + Sync {
 pub enum Unanswered {
     #[error("the host's request ended before the question was answered")]
     Ended,
+    #[error("the host cancelled its request")]
+    Cancelled,
     #[error("the host cannot be asked for {0}")]
     Unsupported(String),
     #[error("the host answered with an error: {0}")]

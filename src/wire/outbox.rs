@@ -60,6 +60,10 @@ impl Outbox {
         queue.bytes > FULL && !queue.closed
     }
 
+    pub fn is_overfull(&self) -> bool {
+        self.queue.lock().bytes > 4 * FULL
+    }
+
     /// Waits until the queue is not full.
     pub async fn room(&self) {
         while self.is_full() {

@@ -51,6 +51,7 @@ impl Task {
 }
 
 const LONGEST_LIFE: Duration = Duration::from_hours(24);
+const KEPT_AFTER_EXPIRY: Duration = Duration::from_hours(1);
 const REFUSAL_LIFE: Duration = Duration::from_mins(10);
 
 pub fn is_handle(reply: &Reply) -> bool {
@@ -106,12 +107,18 @@ impl Calls {
     }
 
     fn track(self: &Arc<Self>, id: String, task: Task, life: Option<Duration>) {
-        let (task, calls, key) = (Arc::new(task), Arc::downgrade(self), id.clone());
+        let (task, weak, key) = (Arc::new(task), Arc::downgrade(self), id.clone());
         let expiry = tokio::spawn(async move {
             tokio::time::sleep(life.unwrap_or(LONGEST_LIFE).min(LONGEST_LIFE)).await;
-            let Some(calls) = calls.upgrade() else { return };
+            let Some(calls) = weak.upgrade() else { return };
             let Some(task) = calls.task(&key) else { return };
             calls.end_task(&task, Err("its task expired")).await;
+            drop((calls, task));
+            // Servers count a task's life from different moments, and may extend it.
+            tokio::time::sleep(KEPT_AFTER_EXPIRY).await;
+            if let Some(calls) = weak.upgrade() {
+                calls.tasks.0.lock().remove(&key);
+            }
         });
         let mut tasks = self.tasks.0.lock();
         if tasks.len() >= self.services.config.limits.calls_in_flight {
@@ -228,8 +235,8 @@ impl Calls {
             .await;
     }
 
-    pub fn has_open_tasks(&self) -> bool {
-        self.tasks.0.lock().values().any(|(task, _)| task.is_open())
+    pub fn open_tasks(&self) -> usize {
+        self.tasks.0.lock().values().filter(|(task, _)| task.is_open()).count()
     }
 
     fn task(&self, published: &str) -> Option<Arc<Task>> {

@@ -53,7 +53,8 @@ impl Calls {
         let (message, revision) =
             (self.publish_task_ids(server.name(), reply.message), reply.revision);
         match task {
-            Some(task) if method == "tasks/result" => {
+            // An error may be the request's own, so only the task's status can settle it as failed.
+            Some(task) if method == "tasks/result" && message.kind() == Kind::Result => {
                 related(self.end_task(&task, Ok((message, revision))).await)
             }
             Some(_) => Ended {

@@ -163,3 +163,23 @@ fn cancelling_a_call_withdraws_its_question() {
     host.cancel(id);
     assert_eq!(host.wait_for("notifications/cancelled")["params"]["requestId"], question["id"]);
 }
+
+#[test]
+fn cancelling_another_call_does_not_cost_a_call_its_question() {
+    let fixture = format!(
+        "{ECHO}steps = [{{ wait_for_file = \"go\" }}, {{ ask = \"roots\" }}]\ntext = \"{{answers}}\"\n\
+         [[tools]]\nname = \"slow\"\nsteps = [{{ wait = \"forever\" }}]"
+    );
+    let sandbox = Sandbox::new();
+    let (mock, mut host) = one_server(&sandbox, &fixture, "");
+    host.open(LEGACY, json!({ "roots": {} }));
+    let [asking, other] =
+        ["mcp__s__echo", "mcp__s__slow"].map(|tool| host.start_call(tool, json!({})));
+    mock.wait_for("tools/call", 2);
+    sandbox.write("go", "");
+    host.wait_for("roots/list");
+    host.cancel(other);
+    let again = host.wait_for("roots/list");
+    host.answer(&again, json!({ "roots": [] }));
+    assert_eq!(host.reply(asking).text(), r#"[{"roots":[]}]"#);
+}

@@ -12,7 +12,7 @@ fn fixture(name: &str) -> String {
         [[tools]]
         name = "touch"
         steps = [{{ updated = "file:///same" }}, {{ log = {{ level = "debug", data = "quiet" }} }}, {{ log = {{ level = "error", data = "loud" }} }}]
-        result = '{{"content":[{{"type":"resource_link","name":"s","uri":"file:///same"}},{{"type":"resource_link","name":"u","uri":"link://{name}"}}]}}'
+        result = '{{"content":[{{"type":"resource_link","name":"s","uri":"file:///same"}},{{"type":"resource_link","name":"u","uri":"link://{name}"}},{{"type":"resource_link","name":"r","uri":"report://1"}}]}}'
         [[tools]]
         name = "crash"
         steps = [{{ exit = 1 }}]
@@ -128,4 +128,15 @@ fn content_that_an_older_host_cannot_take_becomes_text() {
     let mut host = sandbox.host(&["run", "gateway.toml"]);
     assert_eq!(host.open("2024-11-05", json!({})).result()["protocolVersion"], "2024-11-05");
     assert_eq!(host.call("mcp__a__touch", json!({})).text(), "Resource s: file:///same");
+}
+
+#[test]
+fn an_unlisted_link_that_two_servers_give_out_is_kept_apart() {
+    let sandbox = Sandbox::new();
+    let (_, mut host) = two_servers(&sandbox);
+    let link = |tool| host.call(tool, json!({})).result()["content"][2]["uri"].clone();
+    assert_eq!(
+        ["mcp__a__touch", "mcp__b__touch"].map(link),
+        ["report://1", "gateway.b+report://1"]
+    );
 }

@@ -200,3 +200,36 @@ fn a_busy_server_is_left_alone_while_lists_and_pings_are_answered() {
     sandbox.write("go", "");
     assert_eq!((host.reply(long).text(), mock.pids().len()), ("{}", 1));
 }
+
+#[test]
+fn calls_made_while_a_server_starts_reach_it_in_their_order() {
+    let sandbox = Sandbox::new();
+    let fixture = format!("on_start = [{{ wait_for_file = \"go\" }}]\n{ECHO}");
+    let (mock, mut host) = one_server(&sandbox, &fixture, "");
+    host.start("initialize", json!({ "protocolVersion": "2025-11-25", "capabilities": {} }));
+    let sent: Vec<_> = (0..20).map(|n| json!({ "n": n })).collect();
+    for arguments in &sent {
+        host.start_call("mcp__s__echo", arguments.clone());
+    }
+    host.request("ping", json!({}));
+    sandbox.write("go", "");
+    let calls = mock.wait_for("tools/call", sent.len());
+    assert_eq!(
+        calls.iter().map(|call| call["params"]["arguments"].clone()).collect::<Vec<_>>(),
+        sent
+    );
+}
+
+#[test]
+fn wrapped_entries_that_differ_only_in_their_environment_share_no_saved_catalog() {
+    let sandbox = Sandbox::new();
+    for stage in ["production", "staging"] {
+        let mock = sandbox.mock("s", &format!("instructions = \"{stage}\"\n{ECHO}"));
+        let mut command = sandbox.command(&[&["wrap", "--"][..], &mock.command()].concat());
+        command.env("STAGE", stage);
+        let mut host = Host::spawn(command);
+        assert_eq!(host.initialize().result()["instructions"], stage);
+        host.tools();
+        host.close();
+    }
+}
