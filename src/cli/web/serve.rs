@@ -17,6 +17,7 @@ use crate::cli::failure::{Failure, Outcome};
 use crate::cli::serving::LabelArgs;
 use crate::config::{self, Config};
 use crate::http::{Sites, mcp};
+use crate::os::process::raise_open_file_limit;
 use crate::os::signals::StopSignals;
 
 #[derive(Debug, Args)]
@@ -69,6 +70,7 @@ impl Serve {
             idle_timeout: self.idle_timeout,
             drain_timeout: self.drain_timeout,
         };
+        raise_open_file_limit();
         block_on(async {
             let signals = StopSignals::new().map_err(Failure::failed)?;
             let (listener, address) = address::listen(self.listen)?;
