@@ -1,6 +1,7 @@
 //! One call from its reservation to its charge. It outlives rounds and tasks, and ending it
 //! consumes it, so it is settled exactly once.
 
+use std::fmt;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -20,7 +21,7 @@ pub struct Operation {
     pub(super) tool: Arc<Tool>,
     id: String,
     price: Option<Amount>,
-    hold: Hold,
+    hold: Box<Hold>,
     began: Instant,
 }
 
@@ -48,14 +49,26 @@ impl Operation {
                 policy.currency(),
                 &admission.claims,
             );
-            let reservation = reserving
+            let reservation = Box::pin(reserving)
                 .await
                 .map_err(|error| Stopped::refused(record, refusal(error, policy.currency())))?;
             let (server, name) = (tool.server.name(), one_line(&tool.name));
-            tracing::info!(call = id, "reserved {price} {} for {server}/{name}", policy.currency());
+            let currency = policy.currency();
+            let left = fmt::from_fn(|out| {
+                reservation.standings().iter().try_for_each(|standing| {
+                    let Standing { budget, .. } = standing;
+                    write!(
+                        out,
+                        "; {} left in {:?}",
+                        budget.unit.number(standing.remaining()),
+                        budget.name
+                    )
+                })
+            });
+            tracing::info!(call = id, "reserved {price} {currency} for {server}/{name}{left}");
             Hold::Reserved(reservation)
         };
-        Ok(Self { tool, id, price: admission.price, hold, began: Instant::now() })
+        Ok(Self { tool, id, price: admission.price, hold: Box::new(hold), began: Instant::now() })
     }
 
     /// Ends with the server's final reply. Paging comes before the settlement so that one write
@@ -109,10 +122,11 @@ impl Operation {
         settlement.usage.duration = self.began.elapsed();
         calls.observe(self.tool.server.name(), &self.tool.name, &settlement);
         let charged = settlement.charge;
-        let standings = match self.hold {
-            Hold::Reserved(reservation) => reservation.settle(settlement).await,
+        let standings = match *self.hold {
+            Hold::Reserved(reservation) => Box::pin(reservation.settle(settlement)).await,
             Hold::Unbudgeted(record) => {
                 calls.services.ledger.audit(record, settlement.outcome, settlement.usage);
+                calls.services.ledger.keep_pace().await;
                 Vec::new()
             }
         };

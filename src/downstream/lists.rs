@@ -76,7 +76,8 @@ impl List {
     }
 }
 
-const MOST_PAGES: usize = 10_000;
+/// How many more pages than items a list may have, which ends one that only turns empty pages.
+const SPARE_PAGES: usize = 100;
 const MOST_OTHER_ITEMS: usize = 100_000;
 
 impl Connection {
@@ -90,8 +91,12 @@ impl Connection {
         }
         let List { reply, mut items } = first;
         let (mut cursors, mut bytes) = (HashSet::new(), reply.text().len());
+        let mut seen: HashSet<_> = items.iter().map(|(identity, _)| identity.clone()).collect();
         while let Some(next) = cursor.take().filter(|next| cursors.insert(next.clone())) {
-            if items.len() > most || cursors.len() > MOST_PAGES || bytes > limits.server_message {
+            if items.len() > most
+                || cursors.len() > items.len() + SPARE_PAGES
+                || bytes > limits.server_message
+            {
                 self.warn_cut_short(kind, "it is too long");
                 break;
             }
@@ -102,10 +107,10 @@ impl Connection {
                 self.warn_cut_short(kind, "a later page failed");
             }
             (cursor, bytes) = (next_cursor(&page), bytes + page.text().len());
-            items.extend(List::of(kind, page).items);
+            let is_new = |(identity, _): &(String, _)| seen.insert(identity.clone());
+            items.extend(List::of(kind, page).items.into_iter().filter(is_new));
         }
-        let mut seen = HashSet::new();
-        items.retain(|(identity, _)| seen.insert(identity.clone()));
+
         if items.len() > most {
             self.warn_cut_short(kind, &format!("LIMIT_EXCEEDED: it has more than {most} entries"));
         }

@@ -32,7 +32,6 @@ use std::time::Duration;
 use tokio::sync::{Semaphore, oneshot};
 
 pub use approvals::{Approval, ApprovalRequest, Decision, PendingApproval};
-pub use batches::{BatchItem, SavedBatch};
 pub use call::{CallRecord, Outcome, Settlement, Usage, new_call_id};
 pub use error::{LedgerError, ReserveError};
 pub use log::{Cursor, Filter, LogEntry};
@@ -49,6 +48,8 @@ use queue::{Queue, Request, Urgency, Work};
 
 /// A call waits no longer than this for the ledger, whatever the database does.
 const ANSWER_WITHIN: Duration = Duration::from_secs(4);
+/// Short, because unbudgeted calls must go on while the ledger is locked.
+const PACING: Duration = Duration::from_millis(20);
 const POOL_SIZE: usize = 3;
 
 #[derive(Clone)]
@@ -107,6 +108,14 @@ impl Ledger {
         let mut entry = Entry::pending(call.clipped(), now);
         entry.end(Settlement { outcome, charge: Amount::ZERO, usage }, now);
         self.shared.submit(Urgency::Soon, |work| work.audit(entry));
+    }
+
+    /// Waits a moment if audit rows come faster than a healthy ledger takes them, so that they
+    /// neither pile up in memory nor get dropped.
+    pub async fn keep_pace(&self) {
+        if self.shared.queue.is_behind() {
+            let _ = Box::pin(tokio::time::timeout(PACING, self.submit_and_wait(|_| {}))).await;
+        }
     }
 
     /// Records something that is not a call, such as a reload of the policy.

@@ -150,6 +150,11 @@ impl Queue {
         work.take_from(&mut state.work);
     }
 
+    /// Past half the bound the writer is stuck, not slow, and waiting for it would not help.
+    pub fn is_behind(&self) -> bool {
+        (4 * FULL_BATCH..MOST_WAITING / 2).contains(&self.state.lock().work.audits.len())
+    }
+
     pub fn has_writer(&self) -> bool {
         self.state.lock().has_writer
     }

@@ -49,7 +49,8 @@ impl Reservation {
         let (price, has_run) = (self.price(), settlement.outcome.may_have_run());
         let charge = settlement.charge;
         // Recovery after a kill would charge exactly this, so the cap does not wait on the write.
-        if self.shared.trails_settlements && has_run && charge == price {
+        if self.shared.trails_settlements && has_run && charge == price && self.is_in_its_windows()
+        {
             self.end(settlement, Urgency::Trailing, None);
         } else {
             let (reply, answer) = oneshot::channel();
@@ -73,6 +74,11 @@ impl Reservation {
     #[cfg(test)]
     pub(super) fn abandon(mut self) {
         self.open = None;
+    }
+
+    fn is_in_its_windows(&self) -> bool {
+        let now = self.shared.database.now();
+        self.standings.iter().all(|standing| standing.resets_at.is_none_or(|end| now < end))
     }
 
     fn price(&self) -> Amount {

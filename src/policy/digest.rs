@@ -13,7 +13,10 @@ const MAX_DEPTH: usize = 32;
 pub fn arguments_digest(raw: Option<&str>) -> String {
     let mut hash = Sha256::new();
     feed(&mut hash, raw.map(str::trim).filter(|raw| *raw != "null").unwrap_or("{}"), 0);
-    hex::encode(hash.finalize())
+    // `hex::encode` goes character by character, and this runs for every call.
+    let mut digits = vec![0; 2 * Sha256::output_size()];
+    let _ = hex::encode_to_slice(hash.finalize(), &mut digits);
+    String::from_utf8(digits).unwrap_or_default()
 }
 
 fn feed(hash: &mut Sha256, raw: &str, depth: usize) {

@@ -94,13 +94,14 @@ impl Session {
         let cancellation = exchange.cancellation.clone();
         let caller = Caller { link: exchange.clone(), profile, cancellation: cancellation.clone() };
         let (session, request) = (self.clone(), request.clone());
-        self.requests.spawn(async move {
+        // Boxed first, since spawning copies its argument several times.
+        self.requests.spawn(Box::pin(async move {
             let reply = dispatch::answer(&session, &calls, request, &caller, &exchange).await;
             exchange.finish(reply).await;
             if exchange.request.method() == "initialize" {
                 session.finish_handshake();
             }
-        });
+        }));
         Ok(cancellation)
     }
 

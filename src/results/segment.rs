@@ -114,18 +114,33 @@ pub fn index_string(result: &str, quote: usize, segments: &mut Segments) -> Opti
 }
 
 /// Counts the escapes and the line feeds in the next stride, unless it holds the string's end,
-/// `\\` or `\u`. It has no branches, so that the compiler turns it into vector instructions.
+/// `\\` or `\u`. It looks at eight bytes at a time.
 fn count_simple_escapes(raw: &[u8]) -> Option<(u8, u8)> {
     let window: &[u8; STRIDE + 1] = raw.first_chunk()?;
-    let (mut escapes, mut line_feeds, mut awkward) = (0_u8, 0_u8, u8::from(window[0] == b'"'));
-    for index in 0..STRIDE {
-        let (escape, next) = (window[index] == b'\\', window[index + 1]);
-        escapes = escapes.wrapping_add(u8::from(escape));
-        line_feeds = line_feeds.wrapping_add(u8::from(escape & (next == b'n')));
-        awkward |= u8::from(escape & ((next == b'\\') | (next == b'u')));
-        awkward |= u8::from(!escape & (next == b'"'));
+    let (words, followers) = (window.as_chunks().0, window[1..].as_chunks().0);
+    // Each byte of these words counts for its own place.
+    let (mut escapes, mut line_feeds, mut awkward) = (0, 0, u64::from(window[0] == b'"'));
+    for (word, next) in words.iter().zip(followers) {
+        let (escape, next) =
+            (places_of(b'\\', u64::from_le_bytes(*word)), u64::from_le_bytes(*next));
+        awkward |= !escape & places_of(b'"', next);
+        if escape != 0 {
+            escapes += escape;
+            line_feeds += escape & places_of(b'n', next);
+            awkward |= escape & (places_of(b'\\', next) | places_of(b'u', next));
+        }
     }
-    (awkward == 0).then_some((escapes, line_feeds))
+    let total = |counts: u64| (counts.wrapping_mul(ONES) >> 56) as u8;
+    (awkward == 0).then(|| (total(escapes), total(line_feeds)))
+}
+
+const ONES: u64 = u64::from_le_bytes([1; 8]);
+
+/// A word with 1 in each byte where `word` has `byte`, and 0 in the others.
+#[inline(always)]
+fn places_of(byte: u8, word: u64) -> u64 {
+    let (differences, low_bits) = (word ^ (ONES * u64::from(byte)), ONES * 0x7f);
+    (!(((differences & low_bits) + low_bits) | differences) >> 7) & ONES
 }
 
 /// Indexes a span of the raw result that is read as it stands.

@@ -89,12 +89,16 @@ impl<'a> Object<'a> {
         self.members.iter().map(|member| (self.key_of(member), &self.text[member.value.clone()]))
     }
 
-    /// The first of `keys` that two parsers could read differently: it stands twice, or in another
-    /// case, which Go's `encoding/json` and .NET's web defaults accept.
+    /// The first of the lower-case `keys` that two parsers could read differently: it stands twice,
+    /// or in another case, which Go's `encoding/json` and .NET's web defaults accept.
     pub fn ambiguous_key<'k>(&self, keys: &[&'k str]) -> Option<&'k str> {
         let mut seen = 0_u64;
         self.iter().find_map(|(own, _)| {
-            let place = keys.iter().position(|key| same_but_for_case(own, key))?;
+            // Nearly every key is plain lower case, and then only equality can make it one of `keys`.
+            let is_plain = own.bytes().all(|byte| byte.is_ascii() && !byte.is_ascii_uppercase());
+            let is_alike =
+                |key: &&str| if is_plain { own == *key } else { same_but_for_case(own, key) };
+            let place = keys.iter().position(is_alike)?;
             let is_repeated = seen >> place & 1 == 1;
             seen |= 1 << place;
             (is_repeated || own != keys[place]).then_some(keys[place])

@@ -19,7 +19,7 @@ pub fn value_end(bytes: &[u8], start: usize) -> Option<usize> {
         b'"' => string_end(bytes, start),
         b'{' | b'[' => container_end(bytes, start),
         _ => {
-            let is_delimiter = |byte: &u8| b",]} \t\r\n".contains(byte);
+            let is_delimiter = |byte: &u8| matches!(byte, b',' | b']' | b'}' | ..=b' ');
             let length = bytes[start..].iter().position(is_delimiter);
             Some(length.map_or(bytes.len(), |length| start + length)).filter(|end| *end > start)
         }

@@ -39,7 +39,14 @@ impl Site {
         Self { folder: TempDir::new().unwrap(), settings, now }
     }
 
+    /// Its settlements are written before they return, so that a test can look at once from elsewhere.
     fn open(&self) -> Ledger {
+        let mut ledger = self.open_trailing();
+        Arc::get_mut(&mut ledger.shared).unwrap().trails_settlements = false;
+        ledger
+    }
+
+    fn open_trailing(&self) -> Ledger {
         let now = self.now.clone();
         Ledger::with_clock(&self.settings, self.folder.path(), Some(Arc::new(move || *now.lock())))
     }

@@ -140,15 +140,15 @@ fn progress_and_an_open_question_hold_the_timeout_off() {
     let sandbox = Sandbox::new();
     let (_, mut host) = one_server(
         &sandbox,
-        &format!("{ECHO}steps = [{working}{{ ask = \"roots\" }}]"),
+        &format!("{ECHO}steps = [{working}{{ ask = \"sampling\" }}]"),
         "timeout = \"2s\"",
     );
-    host.open(LEGACY, json!({ "roots": {} }));
+    host.open(LEGACY, json!({ "sampling": {} }));
     let id = host
         .start("tools/call", json!({ "name": "mcp__s__echo", "_meta": { "progressToken": 1 } }));
-    let question = host.wait_for("roots/list");
+    let question = host.wait_for("sampling/createMessage");
     std::thread::sleep(std::time::Duration::from_millis(2500));
-    host.answer(&question, json!({ "roots": [] }));
+    host.answer(&question, json!({}));
     assert_eq!(host.reply(id).text(), "{}");
 }
 
