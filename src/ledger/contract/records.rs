@@ -3,6 +3,7 @@
 use futures_util::future::join_all;
 
 use super::*;
+use crate::ledger::batches::{BatchItem, SavedBatch};
 
 fn ask(digest: &str, price: &str) -> ApprovalRequest {
     ApprovalRequest {
