@@ -57,6 +57,11 @@ impl Services {
         let policy = match edited {
             Ok(policy) => {
                 tracing::info!("the policy was reloaded");
+                if !self.config.principals.is_empty() {
+                    tracing::warn!(
+                        "edits to [[principals]] take a restart; until then the old tokens work"
+                    );
+                }
                 self.ledger.audit_event("policy_reload", "reloaded".to_owned());
                 policy
             }

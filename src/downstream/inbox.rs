@@ -15,7 +15,7 @@ use super::transport::{Outgoing, Transport};
 use super::{Cause, ForwardError, ListKind, Surroundings};
 use crate::config::ServerEntry;
 use crate::era::key;
-use crate::wire::{HostLink, Kind, Malformed, Message, id_key};
+use crate::wire::{HostLink, Kind, Malformed, Message, id_key, json};
 
 pub struct Inbox {
     entry: Arc<ServerEntry>,
@@ -85,9 +85,19 @@ impl Inbox {
         self.around.limits.server_message
     }
 
-    /// Takes one message from the server. `related` is the request on whose stream it came, where
-    /// the transport knows. Waits while the host is not reading.
+    /// Takes a message from the server, or a batch. `related` is the request on whose stream it
+    /// came, where the transport knows. Waits while the host is not reading.
     pub async fn deliver(self: &Arc<Self>, bytes: Bytes, related: Option<u64>) {
+        let text = bytes.trim_ascii_start().starts_with(b"[").then(|| str::from_utf8(&bytes).ok());
+        let Some(batch) = text.flatten().and_then(json::array) else {
+            return self.deliver_one(bytes, related).await;
+        };
+        for member in batch {
+            self.deliver_one(bytes.slice_ref(member.as_bytes()), related).await;
+        }
+    }
+
+    async fn deliver_one(self: &Arc<Self>, bytes: Bytes, related: Option<u64>) {
         let parsing = self.parsing.read().await;
         let message = match Message::read(bytes.clone()).await {
             Ok(message) => message,

@@ -63,6 +63,7 @@ impl Session {
         request: Message,
     ) -> Result<Message, Unanswered> {
         let _ = self.stage.subscribe().wait_for(|stage| *stage == Stage::Initialized).await;
+        outlet.room().await;
         let mut request = server.map_or(request.clone(), |server| self.as_from(server, request));
         let (answer, answered) = oneshot::channel();
         let id = {

@@ -23,7 +23,7 @@ impl Session {
         self.receive_parsed(Message::read(text).await, outlet);
     }
 
-    fn receive_parsed(
+    pub(super) fn receive_parsed(
         self: &Arc<Self>,
         parsed: Result<Message, Malformed>,
         outlet: &Arc<dyn Outlet>,

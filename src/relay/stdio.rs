@@ -84,7 +84,10 @@ async fn read(input: Input, session: Arc<Session>, outlet: Arc<dyn Outlet>) {
                     "LIMIT_EXCEEDED: the message is larger than limits.host_message ({limit} bytes)"
                 ));
                 let head = String::from_utf8_lossy(&head);
-                outlet.send(Malformed::new(error, &Object::from_start(&head)).reply());
+                let malformed = Malformed::new(error, &Object::from_start(&head));
+                // Its `result` is cut off, so that only the key shows.
+                let is_response = !head.contains("\"method\"") && head.contains("\"result\"");
+                session.receive_parsed(Err(Malformed { is_response, ..malformed }), &outlet);
             }
         }
         outlet.room().await;

@@ -9,13 +9,14 @@ use std::time::Duration;
 use axum::http::uri::Authority;
 use clap::Args;
 use jiff::{Span, SpanRelativeTo};
+use sha2::{Digest, Sha256};
 use url::Url;
 
 use super::address;
 use crate::cli::block_on;
 use crate::cli::failure::{Failure, Outcome};
 use crate::cli::serving::LabelArgs;
-use crate::config::{self, Config};
+use crate::config::{self, Config, Endpoint, ServerEntry};
 use crate::http::{Sites, mcp};
 use crate::os::process::raise_open_file_limit;
 use crate::os::signals::StopSignals;
@@ -103,6 +104,7 @@ impl Serve {
                 tracing::warn!("there are no principals: whoever reaches an allowed host can call");
             }
         }
+        keep_tokens_from_servers(config)?;
         let is_known = |name: &&String| config.principals.iter().any(|known| known.name == **name);
         match self.monitor.iter().find(|name| !is_known(name)) {
             Some(name) => {
@@ -110,6 +112,25 @@ impl Serve {
             }
             None => Ok(()),
         }
+    }
+}
+
+fn keep_tokens_from_servers(config: &Config) -> Result<(), Failure> {
+    let is_token = |(_, value): (_, std::ffi::OsString)| {
+        let digest = Sha256::digest(value.to_string_lossy().trim());
+        config.principals.iter().any(|known| known.token_sha256[..] == digest[..])
+    };
+    let inherits = |server: &&ServerEntry| {
+        server.skipped.is_none()
+            && matches!(&server.endpoint, Some(Endpoint::Stdio(launch)) if launch.inherit_env)
+    };
+    match config.servers.iter().find(inherits).filter(|_| std::env::vars_os().any(is_token)) {
+        Some(server) => {
+            let message = format!("the server {} would inherit a principal's token", server.name);
+            let hint = "replace its `inherit_env` with `env`, or use `token_sha256` and unset the variable";
+            Err(Failure::unusable(message).hint(hint))
+        }
+        None => Ok(()),
     }
 }
 

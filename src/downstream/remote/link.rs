@@ -3,7 +3,6 @@
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock};
 
-use bytes::Bytes;
 use parking_lot::Mutex;
 use reqwest::Method;
 use reqwest::header::{ACCEPT, HeaderMap, HeaderName, HeaderValue};
@@ -20,7 +19,7 @@ use crate::downstream::inbox::Inbox;
 use crate::downstream::stderr::for_log;
 use crate::downstream::{Cause, ForwardError};
 use crate::era::{Era, Revision, headers};
-use crate::wire::{Message, json};
+use crate::wire::Message;
 
 pub struct Link {
     pub inbox: Arc<Inbox>,
@@ -143,17 +142,6 @@ impl Link {
         post.departure.arrive();
         let session = response.headers().get(headers::SESSION).cloned();
         Ok((Incoming::new(response, self.inbox.message_limit()), session))
-    }
-
-    /// Hands the inbox one message, or each of a batch, which revision 2025-03-26 allows.
-    pub async fn deliver(&self, bytes: Bytes, related: Option<u64>) {
-        let text = bytes.trim_ascii_start().starts_with(b"[").then(|| str::from_utf8(&bytes).ok());
-        let Some(batch) = text.flatten().and_then(json::array) else {
-            return self.inbox.deliver(bytes, related).await;
-        };
-        for member in batch {
-            self.inbox.deliver(bytes.slice_ref(member.as_bytes()), related).await;
-        }
     }
 
     /// Runs `work` until it ends or the connection is closed.

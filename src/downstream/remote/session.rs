@@ -39,6 +39,10 @@ const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 const RENEW_WITHIN: Duration = Duration::from_secs(30);
 
+/// The word alone is not enough: a tool may have sessions of its own, and would run twice.
+const EXPIRY_PHRASES: [&str; 5] =
+    ["valid session", "session id", "session-id", "unknown session", "session not found"];
+
 impl Session {
     pub fn added_to(&self, mut all: HeaderMap) -> HeaderMap {
         if let Some(id) = &self.id {
@@ -53,8 +57,10 @@ impl Session {
         let text = fault.detail.to_ascii_lowercase();
         self.id.is_some()
             && match fault.status() {
-                Some(StatusCode::NOT_FOUND) => !is_reply || text.contains("session not found"),
-                Some(StatusCode::BAD_REQUEST) => !is_reply && text.contains("session"),
+                Some(StatusCode::NOT_FOUND) => !is_reply || text.contains("\"session not found"),
+                Some(StatusCode::BAD_REQUEST) => {
+                    !is_reply && EXPIRY_PHRASES.iter().any(|phrase| text.contains(phrase))
+                }
                 _ => false,
             }
     }
@@ -184,7 +190,7 @@ impl Link {
     pub async fn relay(&self, incoming: &mut Incoming) -> Cause {
         loop {
             match incoming.next_message().await {
-                Ok(Some(message)) => self.deliver(message, None).await,
+                Ok(Some(message)) => self.inbox.deliver(message, None).await,
                 Ok(None) => return Cause::Broken("it closed its event stream".to_owned()),
                 Err(fault) => return fault.cause,
             }

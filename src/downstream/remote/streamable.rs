@@ -56,7 +56,7 @@ impl Link {
         let reply = fault.reply().filter(|reply| answers(reply, id) || is_modern_error(reply));
         let Some(reply) = reply.filter(|_| !is_about_access) else { return Err(fault) };
         let named = Object::or_empty(Some(reply.text())).with("id", &id.to_string());
-        self.deliver(named.into(), Some(id)).await;
+        self.inbox.deliver(named.into(), Some(id)).await;
         if reply.error_code() == Some(RpcError::HEADER_MISMATCH) {
             // The tool may mark other properties now.
             self.inbox.note_changed([ListKind::Tools]);
@@ -85,9 +85,9 @@ impl Link {
                     Ok(Some(bytes)) => match sort(bytes, id) {
                         Sorted::Reply(reply) => {
                             has_reply = true;
-                            self.deliver(reply, Some(id)).await;
+                            self.inbox.deliver(reply, Some(id)).await;
                         }
-                        Sorted::Other(message) => self.deliver(message, Some(id)).await,
+                        Sorted::Other(message) => self.inbox.deliver(message, Some(id)).await,
                         Sorted::Foreign(_) if incoming.is_stream => {}
                         Sorted::Foreign(start) => {
                             break Fault::new("its answer was not JSON-RPC").with_detail(start);

@@ -51,6 +51,9 @@ pub struct Hosted {
     used: Mutex<Instant>,
 }
 
+/// At the limit, a session that has been idle for this long gives way to a new one.
+const SPARE_AFTER: Duration = Duration::from_secs(60);
+
 impl Tenant {
     pub fn new(services: Arc<Services>, principal: Option<Principal>, max_sessions: usize) -> Self {
         Self {
@@ -76,6 +79,15 @@ impl Tenant {
     pub fn begin(&self) -> Result<(String, Arc<Hosted>), Rejection> {
         let mut table = self.table.lock();
         table.ensure_open()?;
+        if table.legacy.len() >= self.max_sessions {
+            let spare = (table.legacy.iter())
+                .filter(|(_, hosted)| !hosted.session.is_busy() && hosted.has_idled(SPARE_AFTER))
+                .min_by_key(|(_, hosted)| *hosted.used.lock())
+                .map(|(id, _)| id.clone());
+            if let Some(hosted) = spare.and_then(|id| table.legacy.remove(&id)) {
+                self.retire(&mut table, hosted);
+            }
+        }
         if table.legacy.len() >= self.max_sessions {
             let message = format!(
                 "LIMIT_EXCEEDED: {} sessions are already open (--max-sessions). End one with DELETE, or retry later.",

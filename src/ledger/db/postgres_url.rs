@@ -51,7 +51,9 @@ pub fn settings(url: &str) -> Result<(Config, MakeRustlsConnect)> {
     if config.get_application_name().is_none() {
         config.application_name("gateway");
     }
+    // So that a cut connection is noticed even during a long read.
     config.ssl_mode(mode).keepalives_idle(Duration::from_secs(10));
+    config.keepalives_interval(Duration::from_secs(2)).tcp_user_timeout(Duration::from_secs(20));
     Ok((config, MakeRustlsConnect::new(tls(mode, roots.as_deref())?)))
 }
 

@@ -113,6 +113,19 @@ fn garbage_and_oversized_lines_from_the_host_get_errors_and_the_session_goes_on(
 }
 
 #[test]
+fn an_oversized_answer_fails_the_question_that_waits_for_it() {
+    let fixture = format!("{ECHO}steps = [{{ ask = \"roots\" }}]\ntext = \"{{answers}}\"");
+    let sandbox = Sandbox::new();
+    let (_, mut host) = one_server(&sandbox, &fixture, "[limits]\nhost_message = \"64KiB\"");
+    host.open(LEGACY, json!({ "roots": {} }));
+    let call = host.start_call("mcp__s__echo", json!({}));
+    let question = host.wait_for("roots/list");
+    host.answer(&question, json!({ "roots": [], "pad": "x".repeat(200_000) }));
+    assert!(host.reply(call).text().contains("LIMIT_EXCEEDED"));
+    assert_eq!(host.close().stdout, "");
+}
+
+#[test]
 fn calls_past_the_limit_in_flight_are_refused() {
     let sandbox = Sandbox::new();
     let (mock, mut host) = one_server(

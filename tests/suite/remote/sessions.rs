@@ -63,6 +63,19 @@ fn the_session_is_deleted_when_the_host_leaves() {
 }
 
 #[test]
+fn a_tools_own_error_about_a_session_does_not_send_the_call_again() {
+    let (server, session) = with_sessions(
+        || json_with(400, json!({ "error": "checkout session 1 was paid" })),
+        |_| None,
+    );
+    let (_sandbox, mut host) = serve(&server.url("/mcp"), "");
+    host.tools();
+    session.store(2, SeqCst);
+    assert_eq!(host.call(WORK, json!({})).result()["isError"], true);
+    assert_eq!(server.received("tools/call").len(), 1);
+}
+
+#[test]
 fn calls_that_meet_an_expired_session_run_once_in_one_new_session() {
     let in_words = || {
         let error =

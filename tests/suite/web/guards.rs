@@ -4,7 +4,7 @@ use reqwest::Method;
 use serde_json::json;
 
 use super::client::{Served, failure, reply};
-use crate::support::{LEGACY, Sandbox};
+use crate::support::{Finished, LEGACY, Sandbox};
 
 #[test]
 fn a_foreign_host_or_origin_is_forbidden() {
@@ -81,6 +81,16 @@ fn it_does_not_start_where_anyone_could_call() {
     assert!(
         refusal("", &["--listen", "0", "--monitor", "ci"]).contains("no principal is named ci")
     );
+}
+
+#[test]
+fn a_server_that_would_inherit_a_token_keeps_serve_from_starting() {
+    let sandbox = Sandbox::new();
+    let principal = "inherit_env = true\n[[principals]]\nname = \"ci\"\ntoken = \"${CI_TOKEN}\"";
+    sandbox.config(&(sandbox.mock("s", "").entry() + principal));
+    let mut serve = sandbox.command(&["serve", "gateway.toml", "--listen", "0"]);
+    serve.env("CI_TOKEN", "0123456789abcdef0123456789abcdef");
+    assert!(Finished::run(serve, "").exits(2).stderr.contains("would inherit a principal's token"));
 }
 
 #[test]
