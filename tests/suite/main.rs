@@ -9,6 +9,7 @@ mod ledger;
 mod money;
 mod relay;
 mod remote;
+mod stress;
 pub mod support;
 mod testing;
 mod web;
