@@ -1,0 +1,5 @@
+//! Hands libFuzzer's inputs to the checks in `src/checks/frames.rs`.
+
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|input: &[u8]| gateway_fuzz::checks::frames::check(input));
