@@ -21,10 +21,20 @@ pub struct Path {
     /// `None` for a chain of names such as `$.a.b`, which is followed without parsing the rest of
     /// the document.
     query: Option<JsonPath>,
+    steps: Vec<Step>,
+}
+
+/// A segment that must select something in each value that the segments before it select.
+#[derive(Debug, Clone)]
+struct Step {
+    text: String,
+    before: JsonPath,
+    segment: JsonPath,
 }
 
 impl Path {
-    /// The raw values that the path selects in `raw`.
+    /// The raw values that the path selects in `raw`. In `$.items[*].court`, all the items must
+    /// have a `court`, or none: one without would pass unseen among the others.
     pub fn select<'a>(&self, raw: &'a str) -> Result<Vec<&'a str>, Unclear> {
         let Some(query) = &self.query else { return self.follow(raw) };
         let tree = Tree::parse(raw)?;
@@ -35,6 +45,15 @@ impl Path {
             }
         }
         let found = tree.texts_of(&query.query(&tree.value).all());
+        let has_gap = |step: &&Step| {
+            let items = step.before.query(&tree.value);
+            items.into_iter().any(|item| step.segment.query(item).is_empty())
+        };
+        if !found.is_empty()
+            && let Some(step) = self.steps.iter().find(has_gap)
+        {
+            return Err(Unclear::Gap(step.text.clone()));
+        }
         // Some servers decode JSON that arrives in a string, and would find a value in there.
         match self.names.iter().find(|name| holds_json(tree.value.get(name))) {
             Some(name) if found.is_empty() => Err(Unclear::Shape(format!("{name}'s content"))),
@@ -84,8 +103,24 @@ impl FromStr for Path {
         let names = names_in(text);
         let chain: String = names.iter().flat_map(|name| [".", name]).collect();
         let is_chain = text.strip_prefix('$') == Some(&chain);
-        Ok(Self { text: text.to_owned(), names, query: (!is_chain).then_some(query) })
+        let steps = if is_chain { Vec::new() } else { steps_in(text) };
+        Ok(Self { text: text.to_owned(), names, query: (!is_chain).then_some(query), steps })
     }
+}
+
+/// Every segment but the filters, whose job it is to leave some values out.
+fn steps_in(path: &str) -> Vec<Step> {
+    // A segment starts where what stands before it is a whole path.
+    let whole = |(at, _)| Some((at, JsonPath::parse(path[..at].trim_end()).ok()?));
+    let starts: Vec<(usize, JsonPath)> = path.match_indices(['.', '[']).filter_map(whole).collect();
+    let ends = starts.iter().skip(1).map(|(at, _)| *at).chain([path.len()]);
+    let step = |((start, before), end): (&(usize, JsonPath), usize)| {
+        let text = path[*start..end].trim_end();
+        let is_filter = text.trim_start_matches(['.', '[']).trim_start().starts_with('?');
+        let segment = JsonPath::parse(&format!("${text}")).ok().filter(|_| !is_filter)?;
+        Some(Step { text: text.to_owned(), before: before.clone(), segment })
+    };
+    starts.iter().zip(ends).filter_map(step).collect()
 }
 
 fn names_in(path: &str) -> Vec<String> {
@@ -155,6 +190,23 @@ mod tests {
                 assert!(select(path, raw).is_err(), "{path} in {raw}");
             }
         }
+    }
+
+    #[test]
+    fn an_item_without_the_value_cannot_hide_among_the_others() {
+        for (path, raw, missing) in [
+            ("$.items[*].n", r#"{"items":[{"n":1},{}]}"#, ".n"),
+            ("$.items[*].n", r#"{"items":[{"n":1},"{\"n\":9}"]}"#, ".n"),
+            ("$.items.*['a.b[']", r#"{"items":[{"a.b[":1},null]}"#, "['a.b[']"),
+            ("$..items[?@.on] .n", r#"{"items":[{"on":1,"n":1},{"on":1}]}"#, ".n"),
+            ("$.items[:].n[*]", r#"{"items":[{"n":[1]},{"n":[]}]}"#, "[*]"),
+        ] {
+            assert_eq!(select(path, raw), Err(Unclear::Gap(missing.into())), "{path} in {raw}");
+        }
+        let groups = r#"{"groups":[[{"on":1,"n":1},{}],[]]}"#;
+        assert_eq!(select("$.groups[*][?@.on].n", groups), Ok(vec!["1"]));
+        assert_eq!(select("$..n", groups), Ok(vec!["1"]));
+        assert_eq!(select("$.groups[*][*].absent", groups), Ok(vec![]));
     }
 
     #[test]

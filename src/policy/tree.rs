@@ -21,13 +21,16 @@ pub struct Tree<'a> {
     allowance: usize,
 }
 
-/// Why a server might read some JSON differently than we do. Finishes the sentence "… because".
+/// Why a path has no certain value, as where a server might read the JSON differently than we do.
+/// Finishes the sentence "… because".
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum Unclear {
     #[error("the key `{0}` is repeated, or spelled in another case or with invalid characters")]
     Key(String),
     #[error("`{0}` is not inside a JSON object")]
     Shape(String),
+    #[error("`{0}` is missing from one of the items")]
+    Gap(String),
     #[error("the JSON is malformed, too large or nested too deeply")]
     Size,
 }

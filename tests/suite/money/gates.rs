@@ -19,6 +19,16 @@ fn a_scope_admits_listed_values_only_and_says_which() {
 }
 
 #[test]
+fn a_scope_over_a_list_needs_the_value_in_every_item() {
+    let shop = Shop::new(&rule("buy", "scope = { '$.items[*].court' = 'nysd' }"));
+    let mut host = shop.host();
+    let mut buy = |second| host.call("buy", json!({ "items": [{ "court": "nysd" }, second] }));
+    assert_eq!(outcome(&buy(json!({ "court": "nysd" }))), "free");
+    assert_eq!(outcome(&buy(json!({ "case": 7 }))), "SCOPE_DENIED");
+    assert_eq!(shop.sales(), 1);
+}
+
+#[test]
 fn a_scope_sees_the_stored_result_that_an_argument_stands_for() {
     let shop = Shop::new(&rule("browse", "resolve_results = true\nscope = { '$.text' = 'g*' }"));
     let mut host = shop.host();

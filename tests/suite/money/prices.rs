@@ -171,3 +171,31 @@ fn unpriced_tools_can_be_denied() {
     assert_eq!(outcome(&host.call("buy", json!({}))), "COST_UNKNOWN");
     assert_eq!(outcome(&host.call("browse", json!({}))), "free");
 }
+
+#[test]
+fn a_price_that_matches_no_tool_is_warned_of() {
+    let shop = Shop::new(&(budget("5") + &rule("byu", "price = 1")));
+    let mut host = shop.host();
+    host.tools();
+    host.wait_for_stderr("\"shop/byu\" in a rule matches no tool; did you mean \"shop/buy\"?");
+}
+
+#[test]
+fn a_price_finer_than_can_be_counted_fails_the_check() {
+    let shop = Shop::new(&(budget("5") + &rule("buy", "price = 0.0000000004")));
+    let check = shop.sandbox.run(&["check", "gateway.toml"]).exits(1);
+    assert!((check.stdout + &check.stderr).contains("at most 9 decimal places"));
+}
+
+#[test]
+fn an_item_that_lacks_the_value_is_never_free() {
+    let items = json!({ "items": [{ "n": 1 }, { "other": 500 }] });
+    for (keys, expected) in [
+        ("price = { per_unit = 1, units = '$.items[*].n' }", "COST_UNKNOWN"),
+        ("price = 5\nactual = { path = '$.items[*].n' }", "5.00"),
+        ("price = 5\nrelease_when = { path = '$.items[*].n', equals = [1] }", "5.00"),
+    ] {
+        let shop = Shop::new(&(budget("9") + &rule("buy", keys)));
+        assert_eq!(outcome(&shop.host().call("buy", items.clone())), expected, "{keys}");
+    }
+}
