@@ -13,8 +13,8 @@ use crate::call::{Calls, Ended};
 use crate::catalog::own;
 use crate::config::CatalogMode;
 use crate::downstream::{Caller, ListKind};
-use crate::ledger::{CallRecord, Outcome, Usage, new_call_id};
-use crate::policy::{Refusal, arguments_digest};
+use crate::ledger::{Outcome, Usage};
+use crate::policy::Refusal;
 use crate::results::{READ_RESULT_TOOL, result_tokens};
 use crate::wire::{Message, RpcError};
 
@@ -51,13 +51,13 @@ async fn call_own(calls: &Arc<Calls>, name: &str, request: Message, caller: &Cal
     }
     let inner = match search::inner_call(&request) {
         Ok(inner) => inner,
-        Err(refusal) => return audited(calls, name, &request, Instant::now(), Err(refusal)),
+        Err(refusal) => return audited(calls, &request, Instant::now(), Err(refusal)),
     };
     let ended = dispatch(calls, own_name(&inner), inner.clone(), caller).await;
     if ended.was_sent || ended.reply.error_code() != Some(RpcError::INVALID_PARAMS) {
         return ended;
     }
-    audited(calls, name, &request, Instant::now(), Err(search::unknown_tool(&inner)))
+    audited(calls, &request, Instant::now(), Err(search::unknown_tool(&inner)))
 }
 
 async fn dispatch(
@@ -68,24 +68,20 @@ async fn dispatch(
 ) -> Ended {
     let (began, arguments) = (Instant::now(), request.body().get("arguments"));
     let principal = calls.principal.as_deref();
-    let (name, answer) = match own_name {
-        Some(name @ own::READ_RESULT) => {
-            (name, calls.services.store.read(arguments, principal).await)
-        }
-        Some(name @ own::SPEND_STATUS) => (name, Ok(spend_status::answer(calls).await)),
-        Some(name @ own::FIND_TOOLS) if is_search(calls) => {
-            (name, search::find(calls, arguments).await)
-        }
+    let answer = match own_name {
+        Some(own::READ_RESULT) => calls.services.store.read(arguments, principal).await,
+        Some(own::SPEND_STATUS) => Ok(spend_status::answer(calls).await),
+        Some(own::FIND_TOOLS) if is_search(calls) => search::find(calls, arguments).await,
         // Each of its calls has a row of its own, so a batch needs one only when it is refused.
-        Some(name @ own::BATCH) if offers_batch(calls) => {
+        Some(own::BATCH) if offers_batch(calls) => {
             match batch::call(calls, &request, caller).await {
                 Ok(ended) => return ended,
-                Err(refusal) => (name, Err(refusal)),
+                Err(refusal) => Err(refusal),
             }
         }
         _ => return calls.call(request, caller).await,
     };
-    audited(calls, name, &request, began, answer)
+    audited(calls, &request, began, answer)
 }
 
 fn own_name(request: &Message) -> Option<&'static str> {
@@ -104,20 +100,11 @@ fn offers_batch(calls: &Calls) -> bool {
 /// Our own answers are free, and audited for the tokens that they add.
 fn audited(
     calls: &Calls,
-    name: &str,
     request: &Message,
     began: Instant,
     answer: Result<String, Refusal>,
 ) -> Ended {
-    let record = CallRecord {
-        id: new_call_id(),
-        server: "gateway".to_owned(),
-        tool: name.to_owned(),
-        label: calls.services.label.clone(),
-        principal: calls.principal.clone(),
-        arguments_digest: arguments_digest(request.body().get("arguments")),
-        traceparent: None,
-    };
+    let record = calls.record_unrouted(&request.body(), "gateway");
     let (outcome, ended) = match answer {
         Ok(result) => (Outcome::Success, Ended::result(&result)),
         Err(refusal) => (Outcome::Refused(refusal.code), Ended::refused(refusal)),

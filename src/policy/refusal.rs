@@ -52,6 +52,11 @@ impl Refusal {
         self
     }
 
+    /// A field of the data form, if it is a string.
+    pub fn text(&self, key: &str) -> Option<&str> {
+        self.details.get(key)?.as_str()
+    }
+
     /// `needed` is in the budget's unit.
     pub fn budget_exceeded(standing: &Standing, needed: Amount, currency: &str) -> Self {
         let budget = &standing.budget;

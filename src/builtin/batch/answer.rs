@@ -10,10 +10,11 @@ use super::run::{Run, Stop};
 use crate::call::{Calls, Ended};
 use crate::catalog::own;
 use crate::era::content::text_block;
+use crate::ledger::{Outcome, Usage};
 use crate::policy::{Amount, Mode, Refusal, RefusalCode, Unit};
-use crate::results::Origin;
-use crate::wire::Kind;
+use crate::results::{Origin, StoreError};
 use crate::wire::json::{self, Object};
+use crate::wire::{Kind, Message};
 
 /// With page-out off, an answer must still fit in a message that hosts accept.
 const MAX_INLINE: u64 = 4 << 20;
@@ -66,6 +67,24 @@ pub async fn finished(
     let entries = run.done.iter().map(|(member, ended)| entry(member, ended)).collect();
     let was_sent = run.done.iter().any(|(_, ended)| ended.was_sent);
     Ended { charged: spent, was_sent, ..deliver(calls, summary, entries, note).await }
+}
+
+/// Nobody reads the answer to a cancelled batch. What its calls gave may have been paid for, so it
+/// is stored, and the audit trail has the id.
+pub async fn cancelled(calls: &Calls, request: &Message, run: Run) -> Ended {
+    let was_sent = run.done.iter().any(|(_, ended)| ended.was_sent);
+    if run.done.iter().any(|(_, ended)| ended.was_sent && ended.refusal.is_none()) {
+        let entries: Vec<_> = run.done.iter().map(|(member, ended)| entry(member, ended)).collect();
+        match store(calls, &entries).await {
+            Ok(id) => {
+                let record = calls.record_unrouted(&request.body(), "gateway");
+                let usage = Usage { result_id: Some(id), ..Usage::default() };
+                calls.services.ledger.audit(record, Outcome::Success, usage);
+            }
+            Err(error) => tracing::warn!("cannot store a cancelled batch's results: {error}"),
+        }
+    }
+    Ended { charged: run.spent, was_sent, ..Ended::cancelled() }
 }
 
 pub async fn dry_run(calls: &Calls, plan: &Plan, priced: &[Priced]) -> Ended {
@@ -161,8 +180,8 @@ async fn deliver(
     mut entries: Vec<String>,
     mut note: String,
 ) -> Ended {
-    let services = &calls.services;
-    let threshold = services.config.results.page_out_above.unwrap_or(MAX_INLINE).min(MAX_INLINE);
+    let threshold =
+        calls.services.config.results.page_out_above.unwrap_or(MAX_INLINE).min(MAX_INLINE);
     // They appear twice, as text and as data, beside the summary.
     let mut room = (threshold / 2).saturating_sub(1024);
     let fits = |entry: &&String| {
@@ -170,13 +189,7 @@ async fn deliver(
     };
     let inline = entries.iter().take_while(fits).count();
     if inline < entries.len() {
-        let all = json::object([("content", json::join([text_block(&json::join(&entries))]))]);
-        let origin = Origin {
-            server: "gateway".to_owned(),
-            tool: own::BATCH.to_owned(),
-            principal: calls.principal.clone(),
-        };
-        match services.store.keep(all.into(), origin).await {
+        match store(calls, &entries).await {
             Ok(id) => {
                 let hint = format!(
                     "`results` holds the first {inline} of {}. Read any with {} {{\"id\":\"{id}\",\"query\":\"$[{inline}]\"}}.",
@@ -195,4 +208,14 @@ async fn deliver(
     let data = Object::or_empty(Some(&summary.to_string())).with("results", &json::join(entries));
     let content = json::join([text_block(&data), text_block(&note)]);
     Ended::result(&json::object([("content", content), ("structuredContent", data)]))
+}
+
+async fn store(calls: &Calls, entries: &[String]) -> Result<String, StoreError> {
+    let result = json::object([("content", json::join([text_block(&json::join(entries))]))]);
+    let origin = Origin {
+        server: "gateway".to_owned(),
+        tool: own::BATCH.to_owned(),
+        principal: calls.principal.clone(),
+    };
+    calls.services.store.keep(result.into(), origin).await
 }

@@ -4,6 +4,7 @@ mod answer;
 mod plan;
 mod request;
 mod run;
+mod seal;
 
 use std::sync::Arc;
 
@@ -48,7 +49,7 @@ pub async fn call(
     let (request, source) = Request::read(message)?;
     let mut plan = match source {
         Source::Calls(members) => Plan::new(members),
-        Source::Resume(id) => Plan::load(calls, id).await?,
+        Source::Resume(id) => Plan::load(calls, &id).await?,
     };
     plan.adopt(&request);
     let priced = tokio::select! {
@@ -59,11 +60,10 @@ pub async fn call(
         return Ok(answer::dry_run(calls, &plan, &priced).await);
     }
     let run = run::run(calls, caller, &request, &plan, &priced).await;
-    let resume = if run.left.is_empty() || caller.cancellation.is_cancelled() {
-        None
-    } else {
-        plan.save(calls, &run).await
-    };
+    if caller.cancellation.is_cancelled() {
+        return Ok(answer::cancelled(calls, message, run).await);
+    }
+    let resume = if run.left.is_empty() { None } else { plan.save(calls, &run).await };
     Ok(answer::finished(calls, &plan, &priced, run, resume).await)
 }
 

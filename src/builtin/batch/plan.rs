@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::request::Request;
 use super::run::Run;
+use super::seal;
 use crate::call::{Calls, ledger_unavailable};
 use crate::policy::{Amount, Refusal, RefusalCode};
 use crate::wire::Message;
@@ -18,15 +19,24 @@ const FORMAT: u32 = 1;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Plan {
-    format: u32,
     /// Set once the plan is in the ledger.
     #[serde(skip)]
     pub id: Option<String>,
+    #[serde(skip)]
+    key: String,
     pub max_cost: Option<Amount>,
     /// Raw.
     label: Option<String>,
     pub earlier: Earlier,
     pub calls: Vec<Member>,
+}
+
+/// A plan as the ledger holds it.
+#[derive(Serialize, Deserialize)]
+struct Stored {
+    format: u32,
+    #[serde(default)]
+    sealed: String,
 }
 
 /// What the batch's earlier runs did.
@@ -49,22 +59,23 @@ pub struct Member {
 
 impl Plan {
     pub fn new(calls: Vec<Member>) -> Self {
-        Self { format: FORMAT, calls, ..Self::default() }
+        Self { calls, ..Self::default() }
     }
 
     /// The stored plan, less the calls that any run has claimed.
-    pub async fn load(calls: &Calls, id: String) -> Result<Self, Refusal> {
+    pub async fn load(calls: &Calls, resume: &str) -> Result<Self, Refusal> {
         let not_found =
             |why| Refusal::new(RefusalCode::ResultNotFound, format!("{why} No call was made."));
-        let saved = calls.services.ledger.load_batch(&id, calls.principal.as_deref()).await;
-        let saved = saved.map_err(|error| ledger_unavailable(&error))?.ok_or_else(|| {
-            not_found("No batch has this `resume` id: check it. An id lasts 7 days.")
-        })?;
-        let plan =
-            serde_json::from_str::<Self>(&saved.plan).ok().filter(|plan| plan.format == FORMAT);
-        let mut plan = plan.ok_or_else(|| {
+        let unknown = || not_found("No batch has this `resume` id: check it. An id lasts 7 days.");
+        let (id, key) = seal::split(resume.trim()).ok_or_else(unknown)?;
+        let saved = calls.services.ledger.load_batch(id, calls.principal.as_deref()).await;
+        let saved = saved.map_err(|error| ledger_unavailable(&error))?.ok_or_else(unknown)?;
+        let stored = serde_json::from_str::<Stored>(&saved.plan).ok();
+        let stored = stored.filter(|stored| stored.format == FORMAT).ok_or_else(|| {
             not_found("A newer gateway stored this batch: ask the user to upgrade.")
         })?;
+        let text = seal::open(&stored.sealed, key).ok_or_else(unknown)?;
+        let mut plan: Self = serde_json::from_slice(&text).map_err(|_| unknown())?;
         let claimed: HashSet<_> = saved.items.iter().map(|item| item.index).collect();
         plan.calls.retain(|member| !claimed.contains(&member.index));
         for item in saved.items {
@@ -75,7 +86,7 @@ impl Plan {
                 plan.earlier.unfinished.push(item.index);
             }
         }
-        Ok(Self { id: Some(id), ..plan })
+        Ok(Self { id: Some(id.to_owned()), key: key.to_owned(), ..plan })
     }
 
     /// A run keeps the first run's ceiling and label unless it names its own.
@@ -86,8 +97,8 @@ impl Plan {
 
     /// The `resume` id for what `run` left, or `None` if the ledger cannot store it.
     pub async fn save(&self, calls: &Calls, run: &Run) -> Option<String> {
-        if self.id.is_some() {
-            return self.id.clone();
+        if let Some(id) = &self.id {
+            return Some(format!("{id}{}", self.key));
         }
         let rest = Self {
             max_cost: self.max_cost,
@@ -99,9 +110,13 @@ impl Plan {
             },
             ..Self::new(run.left.clone())
         };
-        let text = serde_json::to_string(&rest).ok()?;
+        let (sealed, key) = seal::seal(serde_json::to_string(&rest).ok()?)?;
+        let text = serde_json::to_string(&Stored { format: FORMAT, sealed }).ok()?;
         let saved = calls.services.ledger.save_batch(calls.principal.as_deref(), text).await;
-        saved.map_err(|error| tracing::error!("cannot store the rest of a batch: {error}")).ok()
+        saved
+            .map(|id| id + &key)
+            .map_err(|error| tracing::error!("cannot store the rest of a batch: {error}"))
+            .ok()
     }
 }
 

@@ -33,7 +33,8 @@ impl<'a> Request<'a> {
         )?;
         // Models fill optional arguments with these.
         let given = |key| arguments.get(key).filter(|raw| !matches!(*raw, "null" | "\"\""));
-        let source = match (given("calls"), given("resume").map(json::string)) {
+        let calls = given("calls").filter(|raw| *raw != "[]" || given("resume").is_none());
+        let source = match (calls, given("resume").map(json::string)) {
             (Some(calls), None) => Source::Calls(members(calls)?),
             (None, Some(Some(id))) => Source::Resume(id.into_owned()),
             _ => return Err(malformed("give either `calls`, or the string `resume`")),

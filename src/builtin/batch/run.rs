@@ -11,7 +11,7 @@ use super::plan::{Member, Plan};
 use super::request::Request;
 use crate::call::{Calls, Ended, ledger_unavailable};
 use crate::downstream::Caller;
-use crate::policy::{Amount, Refusal, RefusalCode};
+use crate::policy::{Amount, Per, Refusal, RefusalCode};
 use crate::wire::Message;
 
 /// A run holds its results in memory, so it stops at this many bytes of them.
@@ -115,7 +115,7 @@ async fn attempt(
     if ended.reply.body().string("resultType").is_some_and(|kind| kind == "task") {
         ended.charged = ended.charged.max(call.price());
     }
-    let stop = postponed(call, &ended, caller);
+    let stop = postponed(calls, call, &ended, caller);
     if let Some(id) = &plan.id {
         let recorded = match stop {
             Some(_) => ledger.unclaim_batch_item(id, index).await,
@@ -130,7 +130,7 @@ async fn attempt(
 }
 
 /// Why an unsent call is kept for a later run. Any other refusal is that call's result.
-fn postponed(call: &Priced, ended: &Ended, caller: &Caller) -> Option<Stop> {
+fn postponed(calls: &Calls, call: &Priced, ended: &Ended, caller: &Caller) -> Option<Stop> {
     use RefusalCode::*;
     if ended.was_sent {
         return None;
@@ -141,8 +141,14 @@ fn postponed(call: &Priced, ended: &Ended, caller: &Caller) -> Option<Stop> {
     let refusal = ended.refusal.as_ref()?;
     let quoted = call.quote.as_ref().err().and_then(|ended| ended.refusal.as_ref());
     let may_pass_later = match refusal.code {
-        BudgetExceeded | ApprovalRequired | PolicyInvalid | LedgerUnavailable
-        | ServerUnavailable => true,
+        ApprovalRequired | PolicyInvalid | LedgerUnavailable | ServerUnavailable => true,
+        // A repeat that a loop guard stops would stand in the way of every later run.
+        BudgetExceeded => !calls.catalog.policy().budgets().iter().any(|budget| {
+            budget.per == Some(Per::Arguments)
+                && refusal.text("budget") == Some(budget.name.as_str())
+        }),
+        // The question was dismissed, not declined, and now waits in a terminal.
+        ApprovalDenied => refusal.text("approval_id").is_some(),
         CallCapExceeded if quoted.is_none_or(|quoted| quoted.code != CallCapExceeded) => {
             let why = "A call's price rose after the batch was priced. Resume to price it anew.";
             return Some(Stop::Refused(Refusal::new(CallCapExceeded, why)));

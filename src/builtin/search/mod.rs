@@ -7,6 +7,7 @@ use std::sync::Arc;
 use crate::call::Calls;
 use crate::catalog::Tool;
 use crate::downstream::ListKind;
+use crate::era::content::text_block;
 use crate::policy::{Refusal, RefusalCode, excerpt};
 use crate::wire::Message;
 use crate::wire::json::{self, Object};
@@ -76,8 +77,7 @@ fn answer(tools: &[Arc<Tool>], query: &str) -> String {
             format!("[{count} Search for one of the next by name to see it: {}]", others.join(", "))
         }
     };
-    let block = |text: &str| json::object([("type", r#""text""#), ("text", &json::quote(text))]);
-    json::object([("content", json::join([block(&json::join(in_full)), block(&note)]))])
+    json::object([("content", json::join([text_block(&json::join(in_full)), text_block(&note)]))])
 }
 
 /// What a model needs in order to choose and call a tool.

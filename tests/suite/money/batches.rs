@@ -111,6 +111,26 @@ fn resume_survives_a_restart_and_repeats_nothing() {
 }
 
 #[test]
+fn the_ledger_cannot_read_a_stored_batch_without_its_resume_id() {
+    let shop = Shop::new(&policy("9", "price = 1"));
+    let mut host = shop.host();
+    let call = json!({ "tool": "buy", "arguments": { "password": "hunter2" } });
+    let first = batch(&mut host, json!({ "calls": [call], "max_cost": 0 }));
+    let resume = first["resume"].as_str().unwrap();
+    let (id, key) = resume.split_at(32);
+    let files = std::fs::read_dir(shop.sandbox.state_dir()).unwrap();
+    let bytes = files.filter_map(|file| std::fs::read(file.unwrap().path()).ok());
+    let state = String::from_utf8_lossy(&bytes.flatten().collect::<Vec<_>>()).into_owned();
+    assert!(state.contains(id) && !state.contains(key) && !state.contains("hunter2"));
+
+    for wrong in [id.to_owned(), id.repeat(2), "é".repeat(16) + "x"] {
+        assert_eq!(outcome(&host.call(BATCH, json!({ "resume": wrong }))), "RESULT_NOT_FOUND");
+    }
+    let second = batch(&mut host, json!({ "calls": [], "resume": resume, "max_cost": 1 }));
+    assert_eq!(second["results"][0]["result"]["structuredContent"], call["arguments"]);
+}
+
+#[test]
 fn two_processes_that_resume_one_batch_make_each_call_once() {
     let shop = Shop::new(&policy("99", "price = 1"));
     let mut hosts = [shop.host(), shop.host()];
@@ -179,6 +199,41 @@ fn cancelling_a_batch_starts_no_more_calls() {
     eventually("the charges", || (balance(&mut host) == ["2.00", "0.00"]).then_some(()));
     host.close();
     assert_eq!(sold(&shop), [0, 1]);
+}
+
+#[test]
+fn what_a_cancelled_batch_paid_for_is_stored() {
+    let shop = Shop::new(&policy("9", "price = 1"));
+    let mut host = shop.host();
+    let calls = [calls("buy", 1), calls("hang", 1)].concat();
+    let id = host.start_call(BATCH, json!({ "calls": calls, "concurrency": 1 }));
+    shop.server.wait_for("tools/call", 2);
+    host.cancel(id);
+    let row = eventually("the batch's row", || {
+        shop.sandbox.log().into_iter().find(|row| row["tool"] == BATCH)
+    });
+    let query = json!({ "id": row["result_id"], "query": "$[0].result.structuredContent" });
+    assert_eq!(host.call("gateway__read_result", query).text(), r#"{"n":0}"#);
+}
+
+#[test]
+fn a_repeat_that_a_loop_guard_refuses_does_not_hold_up_the_rest() {
+    let guard = "[[budgets]]\nname = 'loop'\nwindow = 'total'\nlimit = 1\nunit = 'calls'\nper = 'arguments'";
+    let shop = Shop::new(&(policy("9", "price = 1") + guard));
+    let calls = [calls("buy", 1), calls("buy", 3)].concat();
+    let answer = batch(&mut shop.host(), json!({ "calls": calls, "concurrency": 1 }));
+    assert_eq!(counts(&answer), json!([4, 0, "3.00", false]));
+    assert_eq!(answer["results"][1]["result"]["_meta"]["gateway/refusal"]["budget"], "loop");
+}
+
+#[test]
+fn a_dismissed_question_stops_a_batch_and_keeps_its_calls() {
+    let shop = Shop::new(&policy("9", "price = 1\napprove = true"));
+    let mut host = shop.host_with(&[], json!({ "elicitation": {} }));
+    let id = host.start_call(BATCH, json!({ "calls": calls("buy", 3), "concurrency": 1 }));
+    let question = host.wait_for("elicitation/create");
+    host.answer(&question, json!({ "action": "cancel" }));
+    assert_eq!(counts(&host.reply(id).result()["structuredContent"]), json!([0, 3, "0.00", false]));
 }
 
 #[test]
