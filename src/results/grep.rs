@@ -58,6 +58,8 @@ pub fn search(
         None if matches == 0 => String::new(),
         None => " There are no more.".to_owned(),
     };
+    // Some model APIs reject a request that holds an empty text block.
+    let text = if text.is_empty() { "(no match)".to_owned() } else { text };
     let (found, lines) = (counted(matches, "match"), counted(part.info.lines, "line"));
     let note = format!("[{found}, in {matching_lines} of {lines}.{onward}]");
     Ok(Page { text, note, next_offset, facts: vec![("matches", matches)] })

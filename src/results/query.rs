@@ -24,6 +24,7 @@ use crate::wire::json::{self, Object};
 const MAX_CONVERTED: usize = 16 * 1024 * 1024;
 /// Values nested deeper are returned with their parents, but cannot be selected.
 const MAX_DEPTH: usize = 100;
+const MAX_REPEATS: usize = 2048;
 
 /// A step that selects one child: `.name`, `['name']`, `["name"]` or `[7]`.
 static STEP: LazyLock<Regex> = LazyLock::new(|| {
@@ -82,7 +83,11 @@ fn compile(path: &str) -> Result<JsonPath, Refusal> {
         *depth = depth.saturating_sub(usize::from(matches!(byte, b')' | b']')));
         Some(*depth)
     });
-    if path.len() > 2048 || depths.max() > Some(8) || path.matches("..").count() > 3 {
+    if path.len() > 2048
+        || depths.max() > Some(8)
+        || path.matches("..").count() > 3
+        || repeats(path) > MAX_REPEATS
+    {
         return Err(invalid("`query` is too long or too deeply nested. Write a simpler one."));
     }
     JsonPath::parse(path).map_err(|error| {
@@ -91,6 +96,15 @@ fn compile(path: &str) -> Result<JsonPath, Refusal> {
              $.rows[?@.id==7]['first name']"
         ))
     })
+}
+
+/// How often one value can be selected: `[0,0][0,0]` finds it four times.
+fn repeats(path: &str) -> usize {
+    let (signs, closed) = signs_outside_strings(path);
+    let commas_before = |end| signs.iter().filter(|(sign, at)| *sign == ',' && *at < end).count();
+    let starts = std::iter::once(0).chain(closed.iter().copied());
+    let selectors = |(start, end): (usize, &usize)| 1 + commas_before(*end) - commas_before(start);
+    starts.zip(&closed).map(selectors).fold(1, usize::saturating_mul)
 }
 
 /// Several values in a row, as in JSON Lines or one to a text block, count as an array.

@@ -111,6 +111,7 @@ fn grep_gives_context_a_count_and_every_match_once() {
     assert_eq!(text(&answer), expected);
     assert_eq!(note(&answer), "[3 matches, in 3 of 20000 lines. There are no more.]");
     let every_tenth: String = (1..=2000).map(|n| format!("{n}0:line {n}0\n")).collect();
+    assert_eq!(bench.read_text(&id, json!({ "grep": "absent" })), "(no match)");
     assert_eq!(bench.pages(&id, json!({ "grep": "0$" })).concat(), every_tenth);
 }
 
@@ -182,6 +183,7 @@ fn bad_arguments_are_refused_with_their_cause() {
         (json!({ "grep": "(" }), "unclosed group"),
         (json!({ "query": "rows" }), "not JSONPath"),
         (json!({ "query": format!("$[?{}", "(".repeat(999)) }), "too deeply nested"),
+        (json!({ "query": format!("${}", "[*,*,*,*]".repeat(20)) }), "Write a simpler one"),
         (json!({ "query": "$" }), "needs JSON"),
         (json!({ "regex": "a" }), "no argument `regex`"),
     ] {
