@@ -19,7 +19,7 @@ mod tool;
 mod tree;
 mod window;
 
-pub use amount::{Amount, AmountError, Quantity};
+pub use amount::{Amount, Quantity};
 pub use budget::{Budget, Claim, Mode, Per, Unit};
 pub use digest::arguments_digest;
 pub use document::document;

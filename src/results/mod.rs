@@ -28,5 +28,5 @@ pub use file::{Origin, Stored};
 pub use folder::StoreError;
 pub use request::READ_RESULT_TOOL;
 pub use schema::widen_output_schema;
-pub use store::{Delivery, Store, result_tokens};
+pub use store::{Store, result_tokens};
 pub use tokens::estimate_tokens;

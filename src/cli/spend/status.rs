@@ -119,7 +119,7 @@ fn bar(standing: &Standing) -> String {
     let (spent, taken) = (cells(standing.spent), cells(used));
     let colour = if standing.remaining().is_zero() {
         RED
-    } else if share(used, Amount::ONE.nanos() as usize) as i64 >= standing.budget.warn_at.nanos() {
+    } else if standing.is_warning() {
         YELLOW
     } else {
         GREEN

@@ -8,7 +8,8 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 use tokio::runtime::Runtime;
 
-use super::{Delivery, Origin, Store};
+use super::store::Delivery;
+use super::{Origin, Store};
 use crate::config::ResultSettings;
 use crate::policy::Refusal;
 

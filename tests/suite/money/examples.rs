@@ -131,3 +131,16 @@ fn loop_guard_stops_a_repeated_call_and_no_other() {
     assert!((5..=10).contains(&passed), "{passed}");
     expect(&mut host, &[("poll", json!({ "job": 2 }), "free")]);
 }
+
+#[test]
+fn every_example_passes_a_strict_check_and_is_in_the_manual() {
+    let sandbox = Sandbox::new();
+    let names = ["cloud", "courts", "enrich", "search"];
+    let servers = names.map(|name| sandbox.mock(name, "").entry()).concat();
+    let manual = std::fs::read_to_string(folder().join("../docs/policy.md")).unwrap();
+    for entry in std::fs::read_dir(folder()).unwrap().map(Result::unwrap) {
+        sandbox.config(&format!("policies = [{}]\n{servers}", json!(entry.path())));
+        sandbox.run(&["check", "--strict", "gateway.toml"]).exits(0);
+        assert!(manual.contains(entry.file_name().to_str().unwrap()));
+    }
+}

@@ -119,3 +119,13 @@ fn a_call_of_a_server_that_is_down_is_neither_sent_nor_charged() {
     assert_eq!(balance(&mut host), ["0.00", "0.00"]);
     assert_untouched(&shop, host);
 }
+
+#[test]
+fn no_byte_of_a_call_of_a_changed_tool_reaches_the_server() {
+    let shop = Shop::new("");
+    shop.sandbox.run(&["pin", "gateway.toml"]).exits(0);
+    shop.sandbox.mock("shop", "[[tools]]\nname = 'buy'\ndescription = 'Something else.'");
+    let mut host = shop.host();
+    assert_refused(&shop, &mut host, "TOOL_CHANGED", json!({}));
+    assert_untouched(&shop, host);
+}
