@@ -76,8 +76,6 @@ pub struct Written {
     pub field: Field,
     pub text: String,
     pub location: Location,
-    /// The text refers to a variable, an input or a file.
-    pub has_variable: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]

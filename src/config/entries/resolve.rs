@@ -91,7 +91,6 @@ impl Resolver<'_> {
             field,
             text: template.written.clone(),
             location: template.location.clone(),
-            has_variable: template.has_reference(),
         });
         self.expander.expand(template)
     }
