@@ -1,5 +1,6 @@
 //! What differs between operating systems. Knows nothing of MCP.
 
+pub mod browser;
 pub mod environment;
 pub mod files;
 pub mod process;

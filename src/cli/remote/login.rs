@@ -6,13 +6,13 @@ use std::time::Duration;
 
 use clap::Args;
 
-use super::browser;
 use super::callback::Callback;
 use crate::cli::block_on;
 use crate::cli::failure::{Failure, Outcome};
 use crate::cli::output::{self, GREEN};
 use crate::config::{self, Config, Endpoint, Remote, ServerEntry};
 use crate::downstream::remote::{LoginError, PendingLogin};
+use crate::os::browser;
 use crate::os::terminal::one_line;
 
 const PATIENCE: Duration = Duration::from_mins(10);

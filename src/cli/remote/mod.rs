@@ -1,6 +1,5 @@
 //! The command for remote servers.
 
-mod browser;
 mod callback;
 mod login;
 

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use axum::http::uri::Authority;
 use clap::Args;
-use jiff::{Span, SpanRelativeTo};
+
 use sha2::{Digest, Sha256};
 use url::Url;
 
@@ -16,6 +16,7 @@ use super::address;
 use crate::cli::block_on;
 use crate::cli::failure::{Failure, Outcome};
 use crate::cli::serving::LabelArgs;
+use crate::config::tree::parse_duration;
 use crate::config::{self, Config, Endpoint, ServerEntry};
 use crate::http::{Sites, mcp};
 use crate::os::process::raise_open_file_limit;
@@ -146,10 +147,7 @@ fn origin(text: &str) -> Result<String, &'static str> {
 }
 
 fn positive_duration(text: &str) -> Result<Duration, &'static str> {
-    let span = text.parse::<Span>().ok();
-    span.and_then(|span| {
-        span.to_duration(SpanRelativeTo::days_are_24_hours()).ok()?.try_into().ok()
-    })
-    .filter(|duration: &Duration| !duration.is_zero())
-    .ok_or("expected a positive time with a unit, such as 30s or 10m")
+    parse_duration(text)
+        .filter(|duration| !duration.is_zero())
+        .ok_or("expected a positive time with a unit, such as 30s or 10m")
 }

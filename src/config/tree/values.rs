@@ -87,9 +87,7 @@ impl Node {
     pub fn duration(&self) -> Result<Duration, String> {
         self.string()
             .ok()
-            .and_then(|text| text.trim().parse::<jiff::Span>().ok())
-            .and_then(|span| span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()).ok())
-            .and_then(|signed| Duration::try_from(signed).ok())
+            .and_then(parse_duration)
             .ok_or_else(|| "must be a time with a unit, such as \"30s\", \"10m\" or \"7d\"".into())
     }
 
@@ -104,6 +102,12 @@ impl Node {
         };
         format!("must be {wanted}, not {found}")
     }
+}
+
+/// Reads a time with a unit. A day is 24 hours.
+pub fn parse_duration(text: &str) -> Option<Duration> {
+    let span = text.trim().parse::<jiff::Span>().ok()?;
+    span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()).ok()?.try_into().ok()
 }
 
 pub fn parse_size(text: &str) -> Result<u64, String> {
