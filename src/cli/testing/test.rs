@@ -39,7 +39,7 @@ pub fn run(args: Args) -> Outcome {
     }
     let mut outcomes = Vec::new();
     for scenario in &scenarios {
-        outcomes.push((scenario.path.display().to_string(), play(scenario)?));
+        outcomes.push((scenario.path.display().to_string(), play(scenario, true)?));
     }
     if let Some(path) = &args.junit {
         File::create(path)
@@ -56,7 +56,8 @@ pub fn run(args: Args) -> Outcome {
     Ok(if failed == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-fn play(scenario: &Scenario) -> Result<Vec<Verdict>, Failure> {
+fn play(scenario: &Scenario, may_replay: bool) -> Result<Vec<Verdict>, Failure> {
+    let began = quarter_hour();
     let folder = tempfile::tempdir().map_err(Failure::failed)?;
     let stage = Stage { scenario, folder: folder.path() };
     let (config, mocks) = staged_config(&stage)?;
@@ -75,6 +76,11 @@ fn play(scenario: &Scenario) -> Result<Vec<Verdict>, Failure> {
             stage.log().trim_end()
         ))
     })?;
+    let has_failed = verdicts.iter().any(|verdict| !verdict.differences.is_empty());
+    // A budget may have reset midway. Real servers are never called a second time.
+    if has_failed && may_replay && running == mocks && quarter_hour() != began {
+        return play(scenario, false);
+    }
 
     output::line(format_args!("{BOLD}{}{BOLD:#}", one_line(&scenario.path.to_string_lossy())));
     for Verdict { title, differences, .. } in &verdicts {
@@ -84,13 +90,18 @@ fn play(scenario: &Scenario) -> Result<Vec<Verdict>, Failure> {
             output::line(format_args!("       {}", one_line(line)));
         }
     }
-    if verdicts.iter().any(|verdict| !verdict.differences.is_empty()) {
+    if has_failed {
         let findings = config.findings.iter().map(ToString::to_string);
         for line in findings.chain(stage.log().lines().map(str::to_owned)) {
             output::line(format_args!("  {DIM}{}{DIM:#}", printable(&line)));
         }
     }
     Ok(verdicts)
+}
+
+/// In every time zone, a window of an hour or more ends on a quarter of an hour.
+fn quarter_hour() -> i64 {
+    jiff::Timestamp::now().as_second() / (15 * 60)
 }
 
 fn serve(stage: &Stage) -> Outcome {
