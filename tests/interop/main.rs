@@ -2,6 +2,7 @@
 
 mod clients;
 mod installed;
+mod oauth;
 mod reference_servers;
 mod sdk_servers;
 #[path = "../suite/support/mod.rs"]
