@@ -1,7 +1,7 @@
 //! Expands words, as far as the entry itself says what its variables and substitutions hold.
 
 use super::{Inspector, local_text};
-use crate::screen::arguments::assignment;
+use crate::screen::arguments::{assignment, listed};
 use crate::screen::syntax::{Dialect, Modifier, Part, Word};
 use crate::screen::unknown::{self, DECODED};
 
@@ -92,6 +92,8 @@ impl Inspector {
                     _ if self.dialect == Some(Dialect::Cmd) => DECODED.into(),
                     // `${0%/*}` trims a path, and `${NAME:?}` only checks.
                     Some(value) if edit.starts_with(['%', '#']) || edit.starts_with(":?") => value,
+                    // Only an array of one element has a known value.
+                    Some(value) if listed("[@] [*] [0] [1]", &edit) => value,
                     Some(value) => unknown::derived_from(&value).into(),
                     None => local_text(),
                 }

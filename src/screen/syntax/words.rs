@@ -2,6 +2,7 @@
 
 use super::Dialect::{Cmd, Posix, PowerShell};
 use super::{Modifier, Parser, Part, Unreadable, Word, unescape};
+use crate::screen::arguments::assignment;
 
 const OPEN_QUOTE: Unreadable = "has a quote that is never closed";
 
@@ -43,7 +44,48 @@ impl Parser<'_> {
                 _ => self.expansion(next, &mut word, false)?,
             }
         }
+        if self.dialect == Posix && self.peek() == Some('(') {
+            if word.bare().and_then(assignment).is_some_and(|(_, value)| value.is_empty()) {
+                word.parts.extend(self.sole_element()?);
+            } else if is_path_or_glob(&word) {
+                self.skip_glob_qualifier()?;
+            }
+        }
         Ok(word)
+    }
+
+    /// Reads `(word)` after `NAME=`. A longer array is left to be judged as a command, since it
+    /// often is one.
+    fn sole_element(&mut self) -> Result<Vec<Part>, Unreadable> {
+        let start = (self.rest, self.after_documents);
+        self.bump();
+        let element = self.nested(Self::word)?;
+        if self.eat(")") {
+            return Ok(element.parts);
+        }
+        (self.rest, self.after_documents) = start;
+        Ok(Vec::new())
+    }
+
+    /// zsh's `*(om[1])` only chooses among the files, but `*(e:code:)` and `*(+function)` run code.
+    fn skip_glob_qualifier(&mut self) -> Result<(), Unreadable> {
+        let inside = self.rest.strip_prefix('(').and_then(|rest| rest.split_once(')'));
+        let Some((qualifier, rest)) = inside else { return Ok(()) };
+        let runs_code = qualifier.as_bytes().windows(2).any(|pair| match pair {
+            [b'e', delimiter] => b":'\"{[".contains(delimiter),
+            [b'+', name] => !name.is_ascii_digit(),
+            _ => false,
+        });
+        if runs_code {
+            return Err("runs code from a glob qualifier");
+        }
+        if qualifier
+            .chars()
+            .all(|next| next.is_ascii_alphanumeric() || "[].,/@=%*^+-#:".contains(next))
+        {
+            self.rest = rest;
+        }
+        Ok(())
     }
 
     fn ends_word(&self, next: char) -> bool {
@@ -160,4 +202,9 @@ impl Parser<'_> {
             }
         }
     }
+}
+
+/// After a keyword or a function's name, a bracket opens a group instead.
+fn is_path_or_glob(word: &Word) -> bool {
+    word.parts.iter().any(|part| matches!(part, Part::Text(text) if text.contains(['*', '?', '/'])))
 }
