@@ -1,7 +1,7 @@
 //! Judges package runners and installers: what they fetch, and from where.
 
 use super::address;
-use super::arguments::{Arguments, listed};
+use super::arguments::{Arguments, file_name, listed};
 use super::rule::{self, Concern};
 
 const SOURCE_OPTIONS: &str =
@@ -15,7 +15,8 @@ const VALUED: &str = "-p -c -i -w --package --call --registry --cache --prefix -
     --group --cache-dir --constraints --prerelease --index-strategy --refresh-package \
     --exclude-newer --pip-args --config";
 
-pub fn judge(name: &str, args: &[String]) -> Vec<Concern> {
+/// Whether the command fetches a package and runs it, and its arguments after any subcommand.
+fn package_command<'a>(name: &str, args: &'a [String]) -> Option<(bool, &'a [String])> {
     let words: Vec<&str> = args.iter().take(2).map(String::as_str).collect();
     let (fetches_package, subcommand) = match (name, words.as_slice()) {
         ("npx" | "pnpx" | "bunx" | "uvx", _) => (true, 0),
@@ -25,14 +26,25 @@ pub fn judge(name: &str, args: &[String]) -> Vec<Concern> {
         ("uv", ["pip", "install"]) => (false, 2),
         ("deno", [first, ..]) if first.starts_with('-') || first.contains("://") => (false, 0),
         ("npm" | "pnpm" | "yarn" | "pip" | "uv" | "deno", [_, ..]) => (false, 1),
-        _ => return Vec::new(),
+        _ => return None,
     };
-    let args = args.get(subcommand..).unwrap_or_default();
+    Some((fetches_package, args.get(subcommand..)?))
+}
+
+/// For `npx` and its like: the package's name without its scope or version, and its own arguments.
+pub fn started<'a>(name: &str, args: &'a [String]) -> Option<(&'a str, &'a [String])> {
+    let (_, args) = package_command(name, args).filter(|(fetches_package, _)| *fetches_package)?;
+    let (package, own) = Arguments::leading(args, VALUED).1.split_first()?;
+    Some((file_name(package).split(['@', '=']).next()?, own))
+}
+
+pub fn judge(name: &str, args: &[String]) -> Vec<Concern> {
+    let words: Vec<&str> = args.iter().take(2).map(String::as_str).collect();
+    let Some((fetches_package, args)) = package_command(name, args) else { return Vec::new() };
     let (mut options, rest) = Arguments::leading(args, VALUED);
-    if words.contains(&"install") {
+    if !fetches_package && words.contains(&"install") {
         options = Arguments::parse(args, VALUED);
     }
-
     let mut concerns = Vec::new();
     let mut raise = |rule, message, clue: &str| {
         concerns.push(Concern { rule, message, clue: clue.to_owned() });

@@ -2,6 +2,7 @@
 
 use super::{Inspector, Invocation, Printed, interpreters, shells};
 use crate::screen::arguments::{Arguments, is_option, listed, program_name};
+use crate::screen::packages;
 use crate::screen::syntax::Dialect;
 use crate::screen::unknown::{self, LOCAL};
 
@@ -26,6 +27,13 @@ fn wrapper(name: &str) -> Option<(&'static str, usize)> {
         | "do" | "else" | "conhost" => ("", 0),
         _ => return None,
     })
+}
+
+/// Whether a package's job is to start a command, as in `npx dotenv-cli -- command`.
+fn is_wrapping_package(package: &str, args: &[String]) -> bool {
+    wrapper(package).is_some()
+        || listed("dotenv dotenv-cli dotenvx python-dotenv env-cmd nodemon inspector", package)
+        || args.first().is_some_and(|verb| listed("run exec", verb))
 }
 
 /// The options with which a program hands text to a shell.
@@ -119,7 +127,8 @@ impl Inspector {
     }
 
     /// A program that the screen does not know may be a wrapper too, so its arguments are searched
-    /// for a command: after `--`, or starting with a shell or an interpreter.
+    /// for a command: after `--`, or starting with a shell or an interpreter. In a package's own
+    /// arguments, `--` only ends the options.
     pub(super) fn run_other(&mut self, Invocation { name, args, input }: Invocation) -> String {
         let is_runner = listed("uv poetry pipenv pdm pixi conda bundle npx pnpm yarn", name);
         if let Some((verb, rest)) = args.split_first()
@@ -129,14 +138,20 @@ impl Inspector {
             let valued = "-n -p --with --directory --project --python --env-file --extra";
             self.run(Arguments::leading(rest, valued).1, input);
         }
+        let own = packages::started(name, args)
+            .filter(|(package, own)| !is_wrapping_package(package, own));
+        let own_from = args.len() - own.map_or(0, |(_, own)| own.len());
         for (at, arg) in args.iter().enumerate() {
-            if matches!(arg.as_str(), "--" | "-exec" | "-execdir") {
+            if at < own_from && matches!(arg.as_str(), "--" | "-exec" | "-execdir") {
                 return self.run_with_assignments(args.get(at + 1..).unwrap_or_default(), input);
             }
             let inner = program_name(arg);
             if shells::dialect_of(&inner).is_some() || interpreters::is_interpreter(&inner) {
                 // The word may be a mere value, so a pipe into it is not taken for a script.
-                self.run(args.get(at..).unwrap_or_default(), input.filter(|_| is_runner));
+                self.run(
+                    args.get(at..).unwrap_or_default(),
+                    input.filter(|_| is_runner || at >= own_from),
+                );
                 if args.get(at + 1).is_some_and(|next| is_option(next)) {
                     break;
                 }
