@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::path::{MAIN_SEPARATOR_STR, Path};
 
+use super::secrets::looks_secret;
 use super::template::{Piece, Target, Template};
-use super::{Environment, Finding, files, looks_secret};
+use super::{Environment, Finding, files};
 
 /// No system passes a longer argument or variable to a program.
 const MAX_VALUE: usize = 128 << 10;

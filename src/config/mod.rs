@@ -41,7 +41,7 @@ pub use error::LoadError;
 pub use finding::{Finding, Level, Location};
 pub use format::Format;
 pub use load::{for_wrap, load, load_as, without_file};
-pub use secrets::{Secrets, looks_secret};
+pub use secrets::Secrets;
 pub use server::{Endpoint, Field, Launch, OAuthSettings, Remote, ServerEntry, Written};
 pub use settings::{
     CatalogMode, CatalogSettings, LedgerSettings, Limits, Principal, ResultSettings, SyncMode,

@@ -2,7 +2,8 @@
 
 use super::rule::{self, Concern};
 use super::{address, inspector, secrets};
-use crate::config::{Endpoint, Field, Finding, Location, ServerEntry, Written, looks_secret};
+use crate::config::secrets::{is_login_option, looks_secret};
+use crate::config::{Endpoint, Field, Finding, Location, ServerEntry, Written};
 
 /// The findings at error level are those for which [`super::admit`] refuses the entry.
 pub fn review(entry: &ServerEntry) -> Vec<Finding> {
@@ -76,7 +77,11 @@ fn holds_secret(written: &Written, option: &str) -> bool {
         _ => option,
     };
     let text = &written.text;
-    let text = if looks_secret(name) { format!("secret=\"{text}\"") } else { text.clone() };
+    let text = match name {
+        _ if looks_secret(name) => format!("secret=\"{text}\""),
+        _ if is_login_option(name) => format!("{name} \"{text}\""),
+        _ => text.clone(),
+    };
     secrets::spans(&text).into_iter().filter_map(|span| text.get(span)).any(secrets::seems_real)
 }
 

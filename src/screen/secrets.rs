@@ -3,9 +3,12 @@
 use std::ops::Range;
 use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::{Captures, Regex};
 
-use crate::config::looks_secret;
+use crate::config::secrets::{
+    SCHEMES, SHORTEST, TOKEN_PREFIXES, has_token_shape, is_login_option, login_password,
+    looks_secret,
+};
 
 fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("the pattern is valid")
@@ -18,13 +21,10 @@ static NAMED: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 
-/// The password in an address, and tokens that announce themselves.
-static SHAPED: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(concat!(
-        r#"://[^/:@\s"']*:([^/\s"']+)@|(?-u:\b((?:sk-|[sr]k_live_|gh[pousr]_|github_pat_|glpat-|"#,
-        r"xox[abeprs]-|AKIA|AIza|hf_|npm_|ntn_|napi_|sbp_|pplx-|tvly-|figd_|lin_api_|eyJ)[\w.-]{16,}))",
-    ))
-});
+static ADDRESS_PASSWORD: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#"://[^/:@\s"']*:([^/\s"']+)@"#));
+static TOKEN: LazyLock<Regex> =
+    LazyLock::new(|| pattern(&format!(r"(?-u)\b(?:{})[\w.-]+", TOKEN_PREFIXES.replace(' ', "|"))));
 
 /// Where `text` spells out a secret.
 pub fn spans(text: &str) -> Vec<Range<usize>> {
@@ -32,12 +32,22 @@ pub fn spans(text: &str) -> Vec<Range<usize>> {
     for found in NAMED.captures_iter(text) {
         let name = found.get(1).or(found.get(2)).map_or("", |name| name.as_str());
         let start = found.get_match().end();
-        if looks_secret(name) && spans.last().is_none_or(|last| last.end <= start) {
-            spans.push(value_at(text, start));
+        if spans.last().is_some_and(|last| last.end > start) {
+            continue;
+        }
+        if looks_secret(name) {
+            spans.push(value_at(text, start, enclosing_quote(text, &found)));
+        } else if is_login_option(name) {
+            let value = value_at(text, start, enclosing_quote(text, &found));
+            let password = text.get(value.clone()).and_then(login_password);
+            spans.extend(password.map(|password| value.end - password.len()..value.end));
         }
     }
-    let shaped = SHAPED.captures_iter(text).filter_map(|found| found.get(1).or(found.get(2)));
-    spans.extend(shaped.map(|found| found.range()));
+    spans.extend(
+        ADDRESS_PASSWORD.captures_iter(text).filter_map(|found| Some(found.get(1)?.range())),
+    );
+    let tokens = TOKEN.find_iter(text).filter(|found| has_token_shape(found.as_str()));
+    spans.extend(tokens.map(|found| found.range()));
     spans.retain(|span| text.get(span.clone()).is_some_and(is_spelled_out));
     spans
 }
@@ -51,15 +61,21 @@ pub fn blot_out(text: &str) -> String {
     String::from_utf8_lossy(&bytes).into_owned()
 }
 
-fn value_at(text: &str, start: usize) -> Range<usize> {
+/// The quote that opens `"--key=value"`, inside which a comma or an `&` is part of the value.
+fn enclosing_quote(text: &str, found: &Captures) -> Option<char> {
+    let option = found.get(1).filter(|_| found.get_match().as_str().ends_with('='))?;
+    text.get(..option.start())?.chars().next_back().filter(|last| matches!(last, '"' | '\''))
+}
+
+fn value_at(text: &str, start: usize, enclosing: Option<char>) -> Range<usize> {
     let rest = text.get(start..).unwrap_or_default();
     let opened = rest.trim_start_matches('\\');
     let quote = opened.chars().next().filter(|first| matches!(first, '"' | '\''));
     let value = quote.and_then(|quote| opened.strip_prefix(quote)).unwrap_or(rest);
-    let schemes = ["Bearer ", "Basic ", "token ", "Token ", "ApiKey "];
-    let value = schemes.iter().find_map(|scheme| value.strip_prefix(scheme)).unwrap_or(value);
+    let value = SCHEMES.iter().find_map(|scheme| value.strip_prefix(scheme)).unwrap_or(value);
     let ends = |next: char| match quote {
         Some(quote) => next == quote || next == '\n',
+        None if enclosing.is_some() => next.is_whitespace() || Some(next) == enclosing,
         None => next.is_whitespace() || "\"'&;,".contains(next),
     };
     let secret = value.split(ends).next().unwrap_or(value).trim_end_matches('\\');
@@ -84,7 +100,7 @@ pub fn seems_real(value: &str) -> bool {
     let lower = value.to_lowercase();
     let is_placeholder =
         ["your", "xxxx", "...", "placeholder", "changeme", "replace", "${", "here"];
-    value.len() >= 6
+    value.len() >= SHORTEST
         && !value.starts_with('/')
         && !value.contains(":\\")
         && !is_placeholder.iter().any(|word| lower.contains(word))

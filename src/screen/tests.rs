@@ -6,7 +6,8 @@ use proptest::test_runner::{Config, RngSeed};
 use super::arguments::assignment;
 use super::inspector::inspect;
 use super::secrets::blot_out;
-use crate::config::Launch;
+use crate::config::secrets::{TOKEN_PREFIXES, in_arguments};
+use crate::config::{Launch, Secrets};
 
 /// Each entry of a corpus file, with its section and its line.
 fn corpus(text: &str) -> Vec<(&str, &str, Launch)> {
@@ -89,6 +90,21 @@ fn secrets_are_blotted_out_by_shape_and_references_are_kept() {
     let blotted =
         r#"{"API_KEY": "*****", "a": ["--token", "**", "db://u:**@h.invalid"], "PAT": "${P}"}"#;
     assert_eq!(blot_out(text), blotted);
+}
+
+#[test]
+fn a_quoted_option_is_blotted_out_to_its_end_and_an_npm_setting_is_no_token() {
+    assert_eq!(blot_out(r#"["--password=a,b&c", "x"]"#), r#"["--password=*****", "x"]"#);
+    assert_eq!(blot_out("npm_config_strict_ssl=true"), "npm_config_strict_ssl=true");
+}
+
+#[test]
+fn the_log_masks_every_kind_of_token_that_check_blots_out() {
+    for prefix in TOKEN_PREFIXES.split(' ') {
+        let token = format!("{prefix}{}", "x".repeat(24));
+        assert_eq!(blot_out(&token), "*".repeat(token.len()));
+        assert_eq!(Secrets::new(in_arguments(std::slice::from_ref(&token))).mask(&token), "***");
+    }
 }
 
 /// Pieces of real entries, spliced with syntax and arbitrary characters.

@@ -76,6 +76,31 @@ fn no_format_shows_a_secret_or_a_terminal_escape_even_if_the_file_does_not_parse
 }
 
 #[test]
+fn the_password_of_a_login_option_is_reported_and_never_shown() {
+    let sandbox = Sandbox::new();
+    let entry = |args: &[&str]| {
+        let args = [&["-c", "echo \"$@\" >&2", "sh"], args].concat();
+        json!({ "command": "sh", "args": args })
+    };
+    let servers = json!({
+        "short": entry(&["-u", "me:s3cr3t-one"]),
+        "long": entry(&["--user", "me:s3cr3t two"]),
+        "joined": entry(&["--user=me:s3cr3t-three"]),
+        "group": entry(&["--user", "postgres:postgres", "-u", "me:${PASSWORD:-}"]),
+    });
+    sandbox.write("m.json", json!({ "mcpServers": servers }).to_string());
+    let report = sandbox.run(&["check", "m.json", "--json"]).exits(0).json();
+    assert_eq!(rules(&report), ["literal-secret"; 3]);
+    for args in
+        [&["check", "m.json"][..], &["install", "m.json", "--dry-run"], &["tools", "m.json"]]
+    {
+        let finished = sandbox.run(args);
+        let shown = finished.stdout + &finished.stderr;
+        assert!(shown.contains("me:***") && !shown.contains("s3cr3t"), "{shown}");
+    }
+}
+
+#[test]
 fn a_reference_that_the_host_does_not_expand_is_quoted_and_not_masked() {
     let sandbox = Sandbox::new();
     let entry = json!({ "command": "sh", "args": ["--key", "${THE_KEY}"] });

@@ -7,6 +7,7 @@ use std::path::Path;
 use serde::Serialize;
 
 use crate::cli::inspect::masking::mask;
+use crate::config::secrets::SHORTEST;
 use crate::config::{Finding, Level, ServerEntry, Source};
 use crate::os::terminal::one_line;
 use crate::screen::secrets;
@@ -82,7 +83,7 @@ impl Report {
                     blotted.entry(location.file.clone()).or_insert_with(|| secrets::blot_out(text));
                 excerpt(text, location.span.clone(), entries)
             });
-            spelled_out.retain(|secret| secret.len() >= 6);
+            spelled_out.retain(|secret| secret.len() >= SHORTEST);
             let masked = |text: String| {
                 spelled_out
                     .iter()

@@ -1,68 +1,11 @@
-//! The secret values of an entry, and how to keep them out of text.
+//! Tells which of an entry's values are secrets, by their names and their shapes.
 
-use std::borrow::Cow;
-use std::fmt;
-use std::sync::Arc;
-
-const MASK: &str = "***";
-/// Masking shorter values would blot out ordinary words and numbers.
-const SHORTEST: usize = 6;
-
-#[derive(Clone, Default)]
-pub struct Secrets(Arc<[String]>);
-
-impl Secrets {
-    pub fn new(values: impl IntoIterator<Item = String>) -> Self {
-        let mut forms = Vec::new();
-        for value in values.into_iter().filter(|value| !is_reference(value)) {
-            // Logs are masked a line at a time, and servers often log JSON.
-            forms.extend(value.lines().map(|line| line.trim().to_owned()));
-            let quoted = serde_json::Value::from(value).to_string();
-            forms.push(quoted[1..quoted.len() - 1].to_owned());
-        }
-        forms.retain(|form| form.len() >= SHORTEST);
-        forms.sort_unstable();
-        forms.dedup();
-        Self(forms.into())
-    }
-
-    /// `text` with every secret replaced by `***`, also where two overlap.
-    pub fn mask<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        let mut spans: Vec<(usize, usize)> = self
-            .0
-            .iter()
-            .flat_map(|secret| text.match_indices(secret.as_str()))
-            .map(|(start, found)| (start, start + found.len()))
-            .collect();
-        if spans.is_empty() {
-            return Cow::Borrowed(text);
-        }
-        spans.sort_unstable();
-        let (mut masked, mut copied) = (String::new(), 0);
-        for (start, end) in spans {
-            if start >= copied {
-                masked.push_str(&text[copied..start]);
-                masked.push_str(MASK);
-            }
-            copied = copied.max(end);
-        }
-        Cow::Owned(masked + &text[copied..])
-    }
-}
-
-/// A reference that was not expanded gives nothing away, and messages need to quote it.
-fn is_reference(value: &str) -> bool {
-    let value = value.strip_prefix("Bearer ").unwrap_or(value);
-    (value.starts_with("${") || value.starts_with("{env:"))
-        && value.ends_with('}')
-        && !value.contains(":-")
-}
-
-impl fmt::Debug for Secrets {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "Secrets({})", self.0.len())
-    }
-}
+/// What stands before the secret in a header's value.
+pub const SCHEMES: [&str; 5] = ["Bearer ", "Basic ", "token ", "Token ", "ApiKey "];
+/// How the tokens of well-known services start, separated by spaces.
+pub const TOKEN_PREFIXES: &str = "sk- sk_live_ sk_test_ rk_live_ ghp_ gho_ ghr_ ghs_ ghu_ \
+    github_pat_ glpat- xoxa- xoxb- xoxe- xoxp- xoxr- xoxs- xapp- AKIA AIza hf_ npm_ ntn_ napi_ \
+    pplx- sbp_ tvly- figd_ lin_api_ eyJ";
 
 /// Whether a variable, header or option with this name is likely to hold a secret.
 pub fn looks_secret(name: &str) -> bool {
@@ -97,19 +40,51 @@ fn in_pairs<'a>(named: impl Iterator<Item = (&'a str, &'a str)>) -> Vec<String> 
         if looks_secret(name) || has_token_shape(value) {
             secrets.push(value.to_owned());
             let scheme = |scheme| value.strip_prefix(scheme).map(str::to_owned);
-            secrets.extend(["Bearer ", "Basic ", "token "].into_iter().find_map(scheme));
+            secrets.extend(SCHEMES.into_iter().find_map(scheme));
         }
-        if value.contains("://")
-            && let Ok(url) = url::Url::parse(value)
-        {
-            secrets.extend(url.password().map(str::to_owned));
-            let query = url.query().unwrap_or_default().split('&');
-            let pairs = query.filter_map(|pair| pair.split_once('='));
-            secrets
-                .extend(pairs.filter(|(key, _)| looks_secret(key)).map(|(_, value)| value.into()));
+        if is_login_option(name) {
+            secrets.extend(login_password(value).map(str::to_owned));
+        }
+        if value.contains("://") {
+            // A server may print an address as it was given, or with its characters escaped.
+            secrets.extend(in_address(value));
+            secrets.extend(url::Url::parse(value).iter().flat_map(|url| in_address(url.as_str())));
         }
     }
     secrets
+}
+
+fn in_address(address: &str) -> Vec<String> {
+    let rest = address.split_once("://").map_or("", |(_, rest)| rest);
+    let login = rest.split(['/', ' ']).next().and_then(|authority| authority.rsplit_once('@'));
+    let password = login.and_then(|(login, _)| login.split_once(':'));
+    let query = rest.split_once('?').map_or("", |(_, query)| query);
+    let pairs = query.split(['&', '#', ' ']).filter_map(|pair| pair.split_once('='));
+    let named = pairs.filter(|(key, _)| looks_secret(key));
+    password.into_iter().chain(named).map(|(_, value)| value.to_owned()).collect()
+}
+
+/// Whether an option may take `user:password`, as curl's do.
+pub fn is_login_option(name: &str) -> bool {
+    matches!(name, "-u" | "--user" | "--proxy-user")
+}
+
+/// The password in such an option's value. Other programs take an address, a path or `user:group`.
+pub fn login_password(value: &str) -> Option<&str> {
+    const GROUPS: [&str; 7] = ["root", "nobody", "nogroup", "users", "staff", "docker", "www-data"];
+    // The colon in `${env:USER}` does not end the user's name.
+    let reference = if value.starts_with(['$', '{']) { value.find('}') } else { None };
+    let start = reference.unwrap_or_default();
+    let colon = start + value[start..].find(':')?;
+    let (user, password) = (&value[..colon], &value[colon + 1..]);
+    let is_number = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
+    let is_port = password.split('/').next().is_some_and(|port| is_number(port) && port.len() <= 5);
+    let is_place = is_port
+        || password.starts_with("//")
+        || (user.len() == 1 && password.starts_with(['/', '\\']));
+    let is_group =
+        user == password || GROUPS.contains(&password) || (is_number(user) && is_number(password));
+    (!is_place && !is_group).then_some(password)
 }
 
 /// The secrets in `--token X`, `--token=X`, `Authorization: X` and addresses, also where one
@@ -159,44 +134,19 @@ fn in_words<'a>(words: impl Iterator<Item = &'a str>) -> Vec<String> {
 }
 
 /// Whether the value starts as some well-known service's tokens do.
-fn has_token_shape(value: &str) -> bool {
-    const PREFIXES: [&str; 22] = [
-        "sk-",
-        "sk_live_",
-        "sk_test_",
-        "rk_live_",
-        "ghp_",
-        "gho_",
-        "ghs_",
-        "ghu_",
-        "github_pat_",
-        "glpat-",
-        "xoxb-",
-        "xoxp-",
-        "xapp-",
-        "AKIA",
-        "AIza",
-        "hf_",
-        "ntn_",
-        "napi_",
-        "pplx-",
-        "sbp_",
-        "tvly-",
-        "eyJ",
-    ];
+pub fn has_token_shape(value: &str) -> bool {
     let plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte);
     value.len() >= 20
-        && PREFIXES.iter().any(|prefix| value.starts_with(prefix))
+        && TOKEN_PREFIXES.split(' ').any(|prefix| value.starts_with(prefix))
+        && !value.starts_with("npm_config_")
+        && !value.starts_with("npm_package_")
         && value.bytes().all(plain)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    fn secrets(values: &[&str]) -> Secrets {
-        Secrets::new(values.iter().map(|value| value.to_string()))
-    }
+    use crate::config::Secrets;
 
     #[test]
     fn a_name_that_holds_a_secret_is_told_from_one_that_points_to_it() {
@@ -221,6 +171,32 @@ mod tests {
             "--token *** --key=*** plain-3 db://u:***@h.invalid/?key=***&a=1"
         );
         assert_eq!(masked.mask("sixth-6"), "***");
+    }
+
+    #[test]
+    fn the_password_of_a_login_is_a_secret_and_a_group_or_an_address_is_not() {
+        for (line, masked) in [
+            (
+                "-u me:first-1 --user me:sec:ond --user=me:123456",
+                "-u me:*** --user me:*** --user=me:***",
+            ),
+            ("-u postgres:postgres --user 100000:100000 -u nobody:nogroup", ""),
+            (
+                r"-u https://host.invalid -u host:8080/mcp/v1 -u C:\tools\s.py -u ${env:THE_USER}",
+                "",
+            ),
+        ] {
+            let expected = if masked.is_empty() { line } else { masked };
+            let words: Vec<String> = line.split(' ').map(str::to_owned).collect();
+            assert_eq!(Secrets::new(in_arguments(&words)).mask(line), expected);
+            assert_eq!(Secrets::new(in_arguments(&[format!("curl {line}")])).mask(line), expected);
+        }
+    }
+
+    #[test]
+    fn an_address_is_masked_as_written_and_as_escaped() {
+        let secrets = Secrets::new(in_arguments(&["db://me:pa^ss{word@db.invalid".into()]));
+        assert_eq!(secrets.mask("pa^ss{word pa%5Ess%7Bword"), "*** ***");
     }
 
     #[test]
@@ -249,23 +225,5 @@ mod tests {
             let secrets = Secrets::new(in_named([("SETTINGS", value)].into_iter()));
             assert_eq!(secrets.mask(value), value.replace("first-1", "***"));
         }
-    }
-
-    #[test]
-    fn a_reference_to_a_variable_is_not_masked() {
-        let secrets = secrets(&["${API_KEY}", "Bearer ${API_KEY}"]);
-        assert_eq!(secrets.mask("Bearer ${API_KEY}"), "Bearer ${API_KEY}");
-    }
-
-    #[test]
-    fn overlapping_secrets_leave_nothing_behind() {
-        assert_eq!(secrets(&["abcdefgh", "efghijkl", "1"]).mask("1 abcdefghijkl!"), "1 ***!");
-    }
-
-    #[test]
-    fn a_secret_is_masked_line_by_line_and_inside_json() {
-        let secrets = secrets(&["first-line\nsecond\"line"]);
-        assert_eq!(secrets.mask("second\"line"), "***");
-        assert_eq!(secrets.mask(r#"{"k":"first-line\nsecond\"line"}"#), r#"{"k":"***"}"#);
     }
 }
