@@ -31,6 +31,8 @@ pub struct ServerEntry {
     /// `None` includes every tool.
     pub include: Option<Vec<Glob>>,
     pub exclude: Vec<Glob>,
+    /// What the rules call a host's `gateway wrap` entry: its `--name`.
+    pub wrapped_as: Option<String>,
     /// The fixed label of a host's `gateway wrap` entry.
     pub label: Option<String>,
     /// The values as the file has them, before variables are expanded.
@@ -106,6 +108,7 @@ impl ServerEntry {
             secrets: Secrets::default(),
             include: None,
             exclude: Vec::new(),
+            wrapped_as: None,
             label: None,
             written: Vec::new(),
         }

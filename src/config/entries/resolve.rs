@@ -162,6 +162,7 @@ impl Resolver<'_> {
         if let Some(GatewayCall::Wrap { options, label }) = call {
             taken = words.len() - options.command.len();
             self.server.label = label.or(env.get("GATEWAY_LABEL").cloned());
+            self.server.wrapped_as = Some(options.name().to_owned());
             *wrap = Some(options);
             call = gateway_call(&words[taken..]);
         }

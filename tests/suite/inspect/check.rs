@@ -142,6 +142,35 @@ fn a_rule_for_no_server_and_a_price_with_no_budget_are_warnings() {
 }
 
 #[test]
+fn an_argument_named_wrap_does_not_hide_a_rule_for_no_server() {
+    let sandbox = Sandbox::new();
+    sandbox.config(
+        "[mcp_servers.a]\ncommand = 'sh'\nargs = [\"wrap\"]\n[[rules]]\ntools = 'b/*'\ndeny = true",
+    );
+    let report = sandbox.run(&["check", "gateway.toml", "--json"]).exits(0).json();
+    assert_eq!(rules(&report), ["unmatched-rule"]);
+}
+
+#[test]
+fn a_rule_that_wrapped_entries_share_need_match_only_one_of_them() {
+    let sandbox = Sandbox::new();
+    let mock = sandbox.mock("m", "[[tools]]\nname = 'tool'");
+    let entry = |name| {
+        let args =
+            [&["wrap", "--name", name, "--policy", "p.toml", "--"][..], &mock.command()].concat();
+        json!({ "command": "gateway", "args": args })
+    };
+    sandbox.write(
+        "m.json",
+        json!({ "mcpServers": { "a": entry("one"), "b": entry("two") } }).to_string(),
+    );
+    sandbox.write("p.toml", "[[rules]]\ntools = ['one/*', 'elsewhere/*', 'two/typo']\ndeny = true");
+    let report = sandbox.run(&["check", "m.json", "--connect", "--json"]).exits(0).json();
+    assert_eq!(rules(&report), ["unmatched-rule"]);
+    assert!(report["findings"][0]["message"].as_str().unwrap().contains("two/typo"), "{report}");
+}
+
+#[test]
 fn only_connect_starts_servers_and_it_reports_what_is_wrong_with_them() {
     let sandbox = Sandbox::new();
     let long = "x".repeat(50);

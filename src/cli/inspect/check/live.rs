@@ -1,5 +1,6 @@
 //! `check --connect`: findings about what the servers really offer.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use serde_json::Value;
@@ -8,6 +9,7 @@ use crate::catalog::pins::Pins;
 use crate::cli::failure::Failure;
 use crate::cli::inspect::listing::{self, ALL_CAPABILITIES, is_hidden, reveal};
 use crate::config::{Config, Endpoint, Finding, ServerEntry};
+use crate::policy::Glob;
 use crate::screen::{self, rule::Rule};
 use crate::wire::json::{self, Object};
 
@@ -39,6 +41,7 @@ pub async fn findings(
     let listing = listing::list(&passed, ALL_CAPABILITIES).await?;
     let mut findings = Vec::new();
     let mut known = Vec::new();
+    let mut as_rules_see = Vec::new();
     for (server, entry) in listing.servers.iter().zip(&passed.servers) {
         match &server.tools {
             Err(why) => {
@@ -47,6 +50,10 @@ pub async fn findings(
             Ok(tools) => {
                 for (tool, definition) in tools {
                     known.push((entry.name.as_str(), tool.as_str()));
+                    as_rules_see.push(format!(
+                        "{}/{tool}",
+                        entry.wrapped_as.as_ref().unwrap_or(&entry.name)
+                    ));
                     judge_tool(entry, tool, definition, pins, &mut findings);
                 }
             }
@@ -56,11 +63,19 @@ pub async fn findings(
         findings
             .push(Finding::warning("name-clash", clash).hint("give one of the servers a `prefix`"));
     }
+    let mut reported = HashSet::new();
     for message in config.policy.unmatched_rules(&known) {
         let pattern = message.split('"').nth(1).unwrap_or_default();
         // Nothing is known of a server that is down, and one that does not exist is reported already.
         let server = pattern.split_once('/').map_or("*", |(server, _)| server);
-        if server.contains('*') || known.iter().any(|(name, _)| *name == server) {
+        let is_up =
+            |name: &String| name.strip_prefix(server).is_some_and(|rest| rest.starts_with('/'));
+        // Wrapped entries each apply their shared file alone, but a rule need match only one of them.
+        let glob = Glob::new(pattern);
+        if (server.contains('*') || as_rules_see.iter().any(is_up))
+            && !as_rules_see.iter().any(|name| glob.matches(name))
+            && reported.insert(pattern.to_owned())
+        {
             let location = super::policy::locate(path, config, pattern);
             findings.push(Finding { location, ..Finding::warning("unmatched-rule", &message) });
         }

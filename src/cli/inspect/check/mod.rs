@@ -1,5 +1,6 @@
 //! `gateway check`.
 
+mod host;
 mod live;
 mod policy;
 mod report;
@@ -122,7 +123,7 @@ impl Check {
             published = Some(names);
         }
         if let Some(host) = self.host {
-            findings.extend(policy::host_limits(config, host, published));
+            findings.extend(host::findings(config, host, published));
         }
         for (entry, is_refused) in config.servers.iter().zip(refused) {
             let own =
