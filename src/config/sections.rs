@@ -6,13 +6,13 @@ use sha2::{Digest, Sha256};
 
 use super::expand::Expander;
 use super::layers::Layer;
-use super::tree::{Node, Reader};
+use super::tables::tool_patterns;
+use super::tree::{Node, Reader, positive};
 use super::{
     CatalogMode, CatalogSettings, Environment, Finding, LedgerSettings, Limits, Principal,
     ResultSettings, SyncMode, Syntax, Template,
 };
 use crate::os::random;
-use crate::policy::Glob;
 
 const RESULTS_KEYS: &[&str] = &["page_out_above", "preview", "keep_for", "max_store"];
 const LEDGER_KEYS: &[&str] = &["sync", "url", "keep_free_calls_for"];
@@ -67,7 +67,7 @@ impl Sections {
 
     fn read_results(&mut self, mut table: Reader) {
         let results = &mut self.results;
-        set(&mut results.page_out_above, table.read("page_out_above", threshold));
+        set(&mut results.page_out_above, table.read("page_out_above", Node::threshold));
         set(&mut results.preview, table.read("preview", Node::size));
         set(&mut results.keep_for, table.read("keep_for", Node::duration));
         set(&mut results.max_store, table.read("max_store", |node| positive(node.size()?)));
@@ -133,7 +133,7 @@ impl Sections {
             let free = !name.is_empty() && self.principals.iter().all(|other| other.name != name);
             free.then(|| name.to_owned()).ok_or("must be a name that no other principal has".into())
         });
-        let tools = table.read("tools", patterns);
+        let tools = table.read("tools", tool_patterns);
         let token = table.read("token", |node| expanded(node, expander));
         let digest = table.read("token_sha256", |node| {
             let mut digest = [0; 32];
@@ -202,25 +202,6 @@ fn expanded(node: &Node, expander: &mut Expander) -> Result<String, String> {
     if text.trim().is_empty() { Err("must not be empty".into()) } else { Ok(text) }
 }
 
-fn threshold(node: &Node) -> Result<Option<u64>, String> {
-    parse_threshold(node.scalar().unwrap_or_default())
-}
-
-/// A size, or `None` for "never".
-pub fn parse_threshold(text: &str) -> Result<Option<u64>, String> {
-    match text {
-        "false" | "off" => Ok(None),
-        _ => super::tree::parse_size(text)
-            .and_then(positive)
-            .map(Some)
-            .map_err(|why| why + ", or false"),
-    }
-}
-
-fn positive(number: u64) -> Result<u64, String> {
-    if number > 0 { Ok(number) } else { Err("must be more than 0".into()) }
-}
-
 fn bytes(node: &Node) -> Result<usize, String> {
     bounded(node.size()?)
 }
@@ -233,12 +214,4 @@ fn count(node: &Node) -> Result<usize, String> {
 fn bounded(number: u64) -> Result<usize, String> {
     let number = usize::try_from(positive(number)?).ok();
     number.filter(|number| *number < usize::MAX >> 3).ok_or("is too large".into())
-}
-
-fn patterns(node: &Node) -> Result<Vec<Glob>, String> {
-    let pattern = |text: &str| match text == "*" || text.contains('/') {
-        true => Ok(Glob::new(text)),
-        false => Err(format!("must name tools as server/tool, such as \"*/{text}\"")),
-    };
-    node.strings()?.into_iter().map(pattern).collect()
 }

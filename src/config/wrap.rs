@@ -5,8 +5,7 @@ use std::path::PathBuf;
 use serde_json::{Value, json};
 
 use super::layers::Layer;
-use super::sections::parse_threshold;
-use super::tree::{Node, closest, parse_json};
+use super::tree::{Node, closest, parse_json, parse_threshold};
 use super::{
     Endpoint, Environment, Finding, Launch, LoadError, Secrets, ServerEntry, Source, secrets,
 };

@@ -6,6 +6,8 @@ mod rules;
 mod tests;
 mod values;
 
+pub use values::tool_patterns;
+
 use super::Finding;
 use super::tree::{Node, Reader};
 use crate::policy::{Keyword, Policy, Unpriced};

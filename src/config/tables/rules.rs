@@ -62,10 +62,7 @@ fn read(node: &Node, findings: &mut Vec<Finding>) -> Option<Rule> {
     let handling = Handling {
         caller_args: table.read("caller_args", Node::boolean),
         validate: table.read("validate", |node| node.choice(Validate::ALL)),
-        page_out_above: table.read("page_out_above", |node| match node.value {
-            Value::Bool(false) => Ok(None),
-            _ => node.size().map(Some).map_err(|why| why + ", or false"),
-        }),
+        page_out_above: table.read("page_out_above", Node::threshold),
         resolve_results: table.read("resolve_results", Node::boolean),
     };
     tools.filter(|_| !table.failed()).map(|tools| Rule { tools, pricing, restrictions, handling })

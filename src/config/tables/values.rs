@@ -27,13 +27,18 @@ pub fn tables<'a>(node: &'a Node, key: &str) -> Result<&'a [Node], String> {
     }
 }
 
-/// Patterns over `server/tool`.
+/// The patterns of a budget or a rule.
 pub fn tools(node: &Node) -> Result<Vec<Glob>, String> {
-    let patterns = node.strings()?;
+    let patterns = tool_patterns(node)?;
     if patterns.is_empty() {
         return Err("is an empty list, which matches no tool".to_owned());
     }
-    patterns.into_iter().map(tool_pattern).collect()
+    Ok(patterns)
+}
+
+/// Patterns over `server/tool`.
+pub fn tool_patterns(node: &Node) -> Result<Vec<Glob>, String> {
+    node.strings()?.into_iter().map(tool_pattern).collect()
 }
 
 fn tool_pattern(pattern: &str) -> Result<Glob, String> {

@@ -26,6 +26,8 @@ fn a_mistake_outside_the_servers_refuses_every_call_and_says_why() {
         ("[ledger]\nurl = '${NO_SUCH}'", "NO_SUCH is not set"),
         ("[ledger]\nurl = 'mysql://db.invalid'", "postgres://"),
         ("[limits]\ncalls_in_flight = 0", "more than 0"),
+        ("[[rules]]\ntools = '*'\npage_out_above = 0", "more than 0, or false"),
+        ("[[principals]]\nname = 'p'\ntoken = 't'\ntools = 'a/'", "matches no tool"),
         ("state_dir = '${NO_SUCH}/state'", "NO_SUCH is not set"),
         ("policies = ['absent.toml']", "absent.toml does not exist"),
         ("policies = ['${NO_SUCH}']", "NO_SUCH is not set"),

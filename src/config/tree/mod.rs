@@ -13,7 +13,7 @@ use std::sync::Arc;
 pub use parse::{parse_json, parse_toml};
 pub use reader::Reader;
 pub use suggest::{closest, near_miss};
-pub use values::{parse_duration, parse_size};
+pub use values::{parse_duration, parse_threshold, positive};
 
 use super::{Finding, Location, Source};
 

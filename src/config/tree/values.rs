@@ -82,6 +82,11 @@ impl Node {
         parse_size(self.scalar().unwrap_or_default())
     }
 
+    /// A page-out threshold: a size, or `None` for `false`.
+    pub fn threshold(&self) -> Result<Option<u64>, String> {
+        parse_threshold(self.scalar().unwrap_or_default())
+    }
+
     /// A string such as `"30s"`, `"1h 30m"` or `"7d"`. A bare number is refused, since hosts
     /// disagree on whether it means seconds or milliseconds.
     pub fn duration(&self) -> Result<Duration, String> {
@@ -110,7 +115,18 @@ pub fn parse_duration(text: &str) -> Option<Duration> {
     span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()).ok()?.try_into().ok()
 }
 
-pub fn parse_size(text: &str) -> Result<u64, String> {
+pub fn parse_threshold(text: &str) -> Result<Option<u64>, String> {
+    match text {
+        "false" | "off" => Ok(None),
+        _ => parse_size(text).and_then(positive).map(Some).map_err(|why| why + ", or false"),
+    }
+}
+
+pub fn positive(number: u64) -> Result<u64, String> {
+    if number > 0 { Ok(number) } else { Err("must be more than 0".into()) }
+}
+
+fn parse_size(text: &str) -> Result<u64, String> {
     let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
     let scale: Option<u64> = match unit.trim().to_lowercase().as_str() {
         "" | "b" => Some(1),
