@@ -17,7 +17,7 @@ impl StateArgs {
         let Some(path) = &self.config else { return Ok(config::without_file()?) };
         let config = config::load(path)?;
         // Going on with a setting missing could read, or adjust, the wrong ledger.
-        match config.findings.iter().find(|finding| finding.breaks_policy()) {
+        match config.fault() {
             Some(fault) => Err(unusable(fault)),
             None => Ok(config),
         }

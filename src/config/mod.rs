@@ -78,6 +78,27 @@ impl Config {
         matches!(self.origin, load::Origin::Wrap(_))
     }
 
+    /// The first finding that has cost a setting of the whole gateway.
+    pub fn fault(&self) -> Option<&Finding> {
+        self.findings.iter().find(|finding| finding.breaks_policy())
+    }
+
+    /// Of the entries with this name, the one in use, or else the first.
+    pub fn position_of(&self, name: &str) -> Option<usize> {
+        let named = self.servers.iter().enumerate().filter(|(_, entry)| entry.name == name);
+        named.min_by_key(|(_, entry)| entry.skipped.is_some()).map(|(index, _)| index)
+    }
+
+    /// The entry that a person has named on the command line.
+    pub fn server(&self, name: &str) -> Result<&ServerEntry, LoadError> {
+        self.position_of(name).map(|index| &self.servers[index]).ok_or_else(|| {
+            let names: Vec<&str> = self.servers.iter().map(|entry| entry.name.as_str()).collect();
+            Finding::error("bad-value", format!("the config has no server called `{name}`"))
+                .hint(format!("its servers are: {}", names.join(", ")))
+                .into()
+        })
+    }
+
     /// The text of the config or of one of its policy files, by the path in a [`Location`].
     pub fn source(&self, path: &Path) -> Option<&Source> {
         self.files.0.get(path)?.as_deref().ok()

@@ -74,6 +74,11 @@ impl Syntax {
     }
 }
 
+/// Text that [`Syntax::Gateway`] reads back as it stands.
+pub fn escaped(text: &str) -> String {
+    text.replace("${", "$${")
+}
+
 fn pieces(text: &str, syntax: Syntax, depth: usize) -> Vec<Piece> {
     let opener = if syntax == Syntax::Opencode { '{' } else { '$' };
     let expands = syntax != Syntax::Literal && depth <= MAX_NESTING;

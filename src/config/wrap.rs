@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use serde_json::{Value, json};
 
 use super::layers::Layer;
+use super::template::escaped;
 use super::tree::{Node, closest, parse_json, parse_threshold};
 use super::{
     Endpoint, Environment, Finding, Launch, LoadError, Secrets, ServerEntry, Source, secrets,
@@ -72,7 +73,7 @@ impl WrapOptions {
         let mut file = serde_json::Map::new();
         if let Some(folder) = server.launch().and_then(|launch| launch.env.get("GATEWAY_STATE_DIR"))
         {
-            file.insert("state_dir".into(), folder.replace("${", "$${").into());
+            file.insert("state_dir".into(), escaped(folder).into());
         }
         if let Some(price) = &self.price {
             let price = parse_amount("--price", price, "--price 0.01")?;

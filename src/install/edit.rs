@@ -147,6 +147,10 @@ impl<'a> Edits<'a> {
     }
 }
 
+pub fn table_at<'a>(document: &'a Document, keys: &[&str]) -> Option<&'a Node> {
+    keys.iter().try_fold(&document.root, |table, key| table.get(key))
+}
+
 /// On one line, whatever it holds. JSON's escapes are TOML's too, but JSON leaves some control
 /// characters bare.
 pub fn toml_string(text: &str) -> String {

@@ -3,16 +3,16 @@
 use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value, json};
-use toml_edit::{DocumentMut, Item, TableLike};
+use toml_edit::Item;
 
 use super::backups::short_digest;
-use super::edit::{Edits, toml_string};
+use super::edit::{Edits, table_at, toml_string};
+use super::toml_tables::edit_toml;
 use super::writer::Writer;
 use super::{
     Action, Change, EntryReport, HostFile, InstallError, Options, Plan, obstacle, starter, wrapping,
 };
 use crate::config::entries::{Declared, GatewayCall};
-use crate::config::tree::Node;
 use crate::config::{Document, Format, Source, hosts};
 
 /// The hosts' `name_room` counts on this name.
@@ -223,40 +223,4 @@ fn spaced(value: &Value) -> String {
         }
         scalar => scalar.to_string(),
     }
-}
-
-pub fn table_at<'a>(document: &'a Document, keys: &[&str]) -> Option<&'a Node> {
-    keys.iter().try_fold(&document.root, |table, key| table.get(key))
-}
-
-/// A TOML table may be spread over many headings, which spans alone cannot follow.
-pub fn edit_toml(
-    file: &HostFile,
-    text: &str,
-    group: &[&str],
-    edit: impl FnOnce(&mut dyn TableLike),
-) -> Result<String, InstallError> {
-    let mut document = parse_toml(file, text)?;
-    edit(
-        toml_table(&mut document, group)
-            .ok_or_else(|| file.unsafe_to_edit("its servers are not a table"))?,
-    );
-    let edited = document.to_string();
-    Ok(if text.contains("\r\n") {
-        edited.replace("\r\n", "\n").replace('\n', "\r\n")
-    } else {
-        edited
-    })
-}
-
-pub fn parse_toml(file: &HostFile, text: &str) -> Result<DocumentMut, InstallError> {
-    text.parse().map_err(|error: toml_edit::TomlError| file.unsafe_to_edit(error.message()))
-}
-
-pub fn toml_table<'a>(
-    document: &'a mut DocumentMut,
-    keys: &[&str],
-) -> Option<&'a mut dyn TableLike> {
-    let root: &mut dyn TableLike = document.as_table_mut();
-    keys.iter().try_fold(root, |table, key| table.get_mut(key)?.as_table_like_mut())
 }

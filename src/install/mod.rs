@@ -9,6 +9,7 @@ mod host_file;
 mod import;
 mod merge;
 mod starter;
+mod toml_tables;
 mod undo;
 mod wrapping;
 mod writer;

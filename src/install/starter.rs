@@ -6,6 +6,7 @@ use etcetera::BaseStrategy;
 
 use super::edit::{Edits, toml_string};
 use super::{Change, InstallError};
+use crate::config::template::escaped;
 use crate::config::tree::Node;
 use crate::config::{
     Document, Environment, Finding, LoadError, Source, files, parse_amount, parse_budget,
@@ -45,7 +46,7 @@ pub fn path(environment: &Environment, state_dir: &Path) -> PathBuf {
 /// Creates the file if it is missing, and writes the cap into it. Nothing else in it changes.
 pub fn change(path: &Path, state_dir: &Path, cap: &Cap) -> Result<Option<Change>, InstallError> {
     let before = read_if_present(path)?;
-    let folder = toml_string(&state_dir.to_string_lossy().replace("${", "$${"));
+    let folder = toml_string(&escaped(&state_dir.to_string_lossy()));
     let mut text = match &before {
         Some((text, _)) => text.clone(),
         None => STARTER.replacen("\"STATE_DIR\"", &folder, 1),

@@ -2,8 +2,9 @@
 //! otherwise entry by entry, so that later edits stay.
 
 use super::backups::Installed;
-use super::edit::Edits;
-use super::merge::{ENTRY, edit_toml, parse_toml, table_at, toml_table};
+use super::edit::{Edits, table_at};
+use super::merge::ENTRY;
+use super::toml_tables::{edit_toml, parse_toml, toml_table};
 use super::{Action, Backups, EntryReport, HostFile, InstallError, Plan, wrapping};
 use crate::config::entries::{Declared, GatewayCall};
 use crate::config::{Document, Format};

@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 
 use super::edit::toml_string;
 use crate::config::entries::{Declared, GatewayCall};
-use crate::config::template::{Piece, Target};
+use crate::config::template::{Piece, Target, escaped};
 use crate::config::{Document, Environment, ServerEntry, Syntax, Template};
 use crate::policy::Glob;
 
@@ -232,10 +232,6 @@ impl<'a> Writer<'a> {
         let need = Need { in_host: in_host.unwrap_or_default(), is_from_host: false };
         self.needs.entry(name.to_owned()).or_insert(need);
     }
-}
-
-fn escaped(text: &str) -> String {
-    text.replace("${", "$${")
 }
 
 fn key(name: &str) -> String {

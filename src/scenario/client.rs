@@ -1,6 +1,7 @@
 //! A small blocking MCP client for a program on stdio.
 
 use std::io::{self, BufRead, BufReader, Write};
+use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread;
@@ -37,6 +38,13 @@ pub enum ClientError {
     Silent,
     #[error("cannot decode the gateway's message: {0}")]
     Undecodable(#[from] serde_json::Error),
+}
+
+/// This program, with its state in `folder` and without the user's label.
+pub fn throw_away_gateway(folder: &Path) -> io::Result<Command> {
+    let mut command = Command::new(std::env::current_exe()?);
+    command.env("GATEWAY_STATE_DIR", folder.join("state")).env_remove("GATEWAY_LABEL");
+    Ok(command)
 }
 
 impl Client {

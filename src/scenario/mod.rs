@@ -7,6 +7,6 @@ pub mod junit;
 pub mod record;
 mod run;
 
-pub use client::{Client, ClientError};
+pub use client::{Client, ClientError, throw_away_gateway};
 pub use file::Scenario;
 pub use run::{Stage, Verdict};

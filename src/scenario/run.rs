@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
-use super::client::Client;
+use super::client::{Client, throw_away_gateway};
 use super::expect::Observed;
 use super::file::{Call, MockSource, Scenario, ScenarioError};
 use crate::policy::Amount;
@@ -54,13 +54,6 @@ impl Stage<'_> {
     /// What the gateway wrote on stderr.
     pub fn log(&self) -> String {
         String::from_utf8_lossy(&fs::read(self.folder.join("log")).unwrap_or_default()).into_owned()
-    }
-
-    /// This program, on the stage's state.
-    pub fn gateway(&self) -> Result<Command, ScenarioError> {
-        let mut command = Command::new(std::env::current_exe()?);
-        command.env("GATEWAY_STATE_DIR", self.folder.join("state")).env_remove("GATEWAY_LABEL");
-        Ok(command)
     }
 
     /// `serving` starts the gateway. With `has_real_servers`, not every call leaves a trace in the
@@ -140,7 +133,7 @@ impl Run<'_> {
         if let Some(spent) = self.spent {
             return Ok(spent);
         }
-        let printed = self.stage.gateway()?.args(["report", "--json"]).output()?;
+        let printed = throw_away_gateway(self.stage.folder)?.args(["report", "--json"]).output()?;
         let report: Value = serde_json::from_slice(&printed.stdout).unwrap_or_default();
         let total = report["totals"].as_array().and_then(|totals| {
             let add = |sum: Amount, total: &Value| {

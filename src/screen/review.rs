@@ -7,10 +7,7 @@ use crate::config::{Endpoint, Field, Finding, Location, ServerEntry, Written};
 
 /// The findings at error level are those for which [`super::admit`] refuses the entry.
 pub fn review(entry: &ServerEntry) -> Vec<Finding> {
-    let concerns = match &entry.endpoint {
-        Some(Endpoint::Stdio(launch)) => inspector::inspect(launch),
-        _ => Vec::new(),
-    };
+    let concerns = entry.launch().map(inspector::inspect).unwrap_or_default();
     let located = |concern: Concern| {
         let location = locate(entry, &concern.clue);
         concern.rule.finding(&entry.name, location, concern.message)

@@ -8,7 +8,7 @@ use serde_json::json;
 use super::editing::{self, EditArgs, FileArgs};
 use crate::cli::failure::{Failure, Outcome};
 use crate::cli::output;
-use crate::config::{self, Finding};
+use crate::config;
 use crate::install::{self, Action, Backups, Cap, HostFile, Options, Plan};
 
 /// Put the gateway in front of a host's servers
@@ -90,7 +90,7 @@ impl Args {
 /// A policy file that was there already may have a mistake in it.
 fn check_policy(policy: &Path) -> Result<(), Failure> {
     let fault = match config::load(policy) {
-        Ok(config) => config.findings.into_iter().find(Finding::breaks_policy),
+        Ok(config) => config.fault().cloned(),
         Err(error) => Some(*error.finding),
     };
     fault.map_or(Ok(()), |fault| {

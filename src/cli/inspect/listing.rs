@@ -67,22 +67,3 @@ fn tools_of(server: &Server) -> Result<Vec<(String, String)>, String> {
     let included = items.filter(|(name, _)| server.entry.allows_tool(name));
     Ok(included.map(|(name, raw)| (name.clone(), raw.to_string())).collect())
 }
-
-/// Whether a model would read a character that a person does not see.
-pub fn is_hidden(character: char) -> bool {
-    (character.is_control() && !matches!(character, '\n' | '\r' | '\t'))
-        || matches!(
-            character,
-            '\u{200b}' | '\u{202a}'..='\u{202e}' | '\u{2060}'..='\u{2069}' | '\u{feff}' | '\u{3164}'
-                | '\u{e0000}'..='\u{e01ef}'
-        )
-}
-
-/// `text` with its hidden characters written as escapes.
-pub fn reveal(text: &str) -> String {
-    let shown = |character: char| match is_hidden(character) {
-        true => character.escape_unicode().to_string(),
-        false => character.to_string(),
-    };
-    text.chars().map(shown).collect()
-}

@@ -1,6 +1,7 @@
 //! The commands that inspect a config and its servers, and record what a person has accepted.
 
 mod check;
+mod hidden;
 mod listing;
 mod masking;
 mod pin;

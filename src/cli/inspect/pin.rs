@@ -8,6 +8,7 @@ use std::process::ExitCode;
 use serde_json::value::RawValue;
 use similar::{ChangeTag, TextDiff};
 
+use super::hidden::reveal;
 use super::listing::{self, CAPABILITY_SETS};
 use super::masking::mask;
 use crate::catalog::pins::{self, Pins, lay_out};
@@ -68,8 +69,8 @@ impl Pin {
             .map_err(|error| Failure::failed(format_args!("cannot write {shown}: {error}")))?;
         let count: usize = new.servers.values().map(BTreeMap::len).sum();
         output::line(format_args!(
-            "Pinned {count} tool{} in {shown}. Commit it.",
-            if count == 1 { "" } else { "s" }
+            "Pinned {} in {shown}. Commit it.",
+            output::counted(count, "tool")
         ));
         Ok(())
     }
@@ -136,7 +137,7 @@ fn show_changes(config: &Config, old: Option<&Pins>, new: &Pins) {
             (_, None) => "removed",
             _ => "changed",
         };
-        let name = listing::reveal(&format!("{server}/{tool}"));
+        let name = reveal(&format!("{server}/{tool}"));
         output::line(format_args!("{BOLD}{change}: {}{BOLD:#}", one_line(&name)));
         let (Some(after), Some(_)) = (after, old) else { continue };
         let before = before.unwrap_or_default();
@@ -147,7 +148,7 @@ fn show_changes(config: &Config, old: Option<&Pins>, new: &Pins) {
                 ChangeTag::Insert => ('+', GREEN),
                 ChangeTag::Equal => (' ', DIM),
             };
-            let text = listing::reveal(&mask(&config.servers, line.value().trim_end()));
+            let text = reveal(&mask(&config.servers, line.value().trim_end()));
             output::line(format_args!("{style}{sign} {}{style:#}", one_line(&text)));
         }
     }

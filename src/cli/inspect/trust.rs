@@ -3,12 +3,12 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use super::listing::reveal;
+use super::hidden::reveal;
 use super::masking::mask;
 use crate::cli::confirm;
 use crate::cli::failure::{Failure, Outcome};
 use crate::cli::output::{self, BOLD, RED};
-use crate::config::{self, Endpoint, Finding, Launch, ServerEntry};
+use crate::config::{self, Finding, Launch, ServerEntry};
 use crate::os::terminal::one_line;
 use crate::screen::{self, trust};
 
@@ -26,17 +26,11 @@ pub struct Trust {
 impl Trust {
     pub fn run(self) -> Outcome {
         let config = config::load(&self.config)?;
-        let named = config.servers.iter().filter(|entry| entry.name == self.server);
-        let Some(entry) = named.min_by_key(|entry| entry.skipped.is_some()) else {
-            let names: Vec<&str> = config.servers.iter().map(|entry| entry.name.as_str()).collect();
-            let message =
-                format!("{} has no server named `{}`", self.config.display(), self.server);
-            return Err(Failure::unusable(message).hint(format!("it has: {}", names.join(", "))));
-        };
+        let entry = config.server(&self.server)?;
         let name = one_line(&entry.name);
         let refusals: Vec<Finding> =
             screen::review(entry).into_iter().filter(Finding::is_error).collect();
-        let (Some(Endpoint::Stdio(launch)), false) = (&entry.endpoint, refusals.is_empty()) else {
+        let Some(launch) = entry.launch().filter(|_| !refusals.is_empty()) else {
             output::line(format_args!("The screen does not refuse {name}, so it needs no trust."));
             return Ok(ExitCode::SUCCESS);
         };

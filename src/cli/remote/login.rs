@@ -37,12 +37,7 @@ impl Login {
 
     fn entry<'a>(&self, config: &'a Config) -> Result<(&'a ServerEntry, &'a Remote), Failure> {
         let name = &self.server;
-        let named = config.servers.iter().filter(|entry| entry.name == *name);
-        let Some(entry) = named.min_by_key(|entry| entry.skipped.is_some()) else {
-            let names: Vec<_> = config.servers.iter().map(|entry| entry.name.as_str()).collect();
-            let failure = Failure::unusable(format!("the config has no server called `{name}`"));
-            return Err(failure.hint(format!("its servers are: {}", names.join(", "))));
-        };
+        let entry = config.server(name)?;
         match (&entry.endpoint, entry.skipped.as_ref().filter(|_| entry.enabled)) {
             (_, Some(why)) => Err(Failure::unusable(format!("`{name}` cannot be used: {why}"))),
             (Some(Endpoint::Remote(remote)), None) => Ok((entry, remote)),

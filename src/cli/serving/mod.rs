@@ -10,6 +10,7 @@ use std::sync::Arc;
 
 use clap::{Args, Subcommand};
 
+pub use run::serve_stdio;
 pub use terminal::with_servers;
 
 use super::failure::Outcome;
@@ -40,7 +41,7 @@ impl Command {
     }
 }
 
-#[derive(Debug, Args)]
+#[derive(Debug, Default, Args)]
 pub struct LabelArgs {
     /// Book every call under this client or matter code, whatever the caller says
     #[arg(long, env = "GATEWAY_LABEL", value_name = "LABEL")]

@@ -28,7 +28,7 @@ impl Run {
     }
 }
 
-pub(super) fn serve_stdio(config: Config, label: LabelArgs) -> Outcome {
+pub fn serve_stdio(config: Config, label: LabelArgs) -> Outcome {
     block_on(async {
         relay::stdio::serve(label.services(config)).await.map_err(Failure::failed)?;
         Ok(ExitCode::SUCCESS)

@@ -62,7 +62,7 @@ struct ServerRow {
 
 impl Tools {
     pub fn run(self) -> Outcome {
-        let services = LabelArgs { label: None }.services(config::load(&self.config)?);
+        let services = LabelArgs::default().services(config::load(&self.config)?);
         if let Some(why) = services.config.policy.error() {
             return Err(Failure::failed(format_args!(
                 "the policy is invalid, so calls would be refused: {why}"

@@ -7,7 +7,7 @@ use clap::Args;
 use super::LabelArgs;
 use super::run::serve_stdio;
 use crate::cli::failure::{Failure, Outcome};
-use crate::config::{self, Endpoint, WrapOptions};
+use crate::config::{self, WrapOptions};
 use crate::downstream::preflight;
 
 #[derive(Debug, Args)]
@@ -44,7 +44,7 @@ impl Wrap {
             config::for_wrap(WrapOptions { name, price, budget, policy, page_out_above, command })?;
         // A host shows a command that exits as failed, which is the truth about this server.
         for entry in &config.servers {
-            if let Some(Endpoint::Stdio(launch)) = &entry.endpoint {
+            if let Some(launch) = entry.launch() {
                 preflight(launch, &config.state_dir)
                     .map_err(|error| Failure::failed(entry.secrets.mask(&error.to_string())))?;
             }

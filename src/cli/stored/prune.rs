@@ -43,9 +43,9 @@ pub fn run(args: Args) -> Outcome {
     if args.json {
         output::json(&pruned);
     } else {
-        let noun = if pruned.removed == 1 { "result" } else { "results" };
+        let removed = output::counted(pruned.removed as usize, "stored result");
         let freed = HumanBytes(pruned.freed_bytes);
-        output::line(format_args!("Removed {} stored {noun}, freeing {freed}.", pruned.removed));
+        output::line(format_args!("Removed {removed}, freeing {freed}."));
     }
     Ok(if pruned.failed > 0 { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use crate::cli::failure::{Failure, Outcome};
 use crate::cli::output::{self, BOLD, DIM, GREEN, RED};
 use crate::os::terminal::one_line;
-use crate::scenario::{Client, ClientError};
+use crate::scenario::{Client, ClientError, throw_away_gateway};
 
 const FILES: [(&str, &str); 3] = [
     ("gateway.toml", include_str!("../../../fixtures/demo/gateway.toml")),
@@ -57,9 +57,8 @@ pub fn run(Args {}: Args) -> Outcome {
 
 fn gateway(folder: &Path, args: &[&str]) -> Result<Command, Failure> {
     let program = std::env::current_exe().map_err(Failure::failed)?;
-    let mut command = Command::new(&program);
-    command.args(args).current_dir(folder).env_remove("GATEWAY_LABEL");
-    command.env("GATEWAY_STATE_DIR", folder.join("state")).env("GATEWAY_PROGRAM", program);
+    let mut command = throw_away_gateway(folder).map_err(Failure::failed)?;
+    command.args(args).current_dir(folder).env("GATEWAY_PROGRAM", program);
     Ok(command)
 }
 

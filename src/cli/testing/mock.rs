@@ -2,7 +2,7 @@
 
 use std::net::SocketAddr;
 use std::path::PathBuf;
-use std::process::{Command, ExitCode};
+use std::process::ExitCode;
 
 use tokio::net::TcpListener;
 
@@ -10,6 +10,7 @@ use crate::cli::failure::{Failure, Outcome};
 use crate::cli::{block_on, output};
 use crate::mock::{self, Fixture, Server};
 use crate::scenario::record::{self, Sample};
+use crate::scenario::throw_away_gateway;
 
 /// Run a mock MCP server that a TOML fixture describes, or record a fixture
 #[derive(Debug, clap::Args)]
@@ -64,9 +65,8 @@ fn print_recording(server: &[String], samples: &[Sample]) -> Outcome {
     let folder = tempfile::tempdir().map_err(Failure::failed)?;
     let policy = folder.path().join("unchanged.toml");
     std::fs::write(&policy, "[results]\npage_out_above = false\n").map_err(Failure::failed)?;
-    let mut gateway = Command::new(std::env::current_exe().map_err(Failure::failed)?);
+    let mut gateway = throw_away_gateway(folder.path()).map_err(Failure::failed)?;
     gateway.args(["wrap", "--log-level", "warn", "--policy"]).arg(policy).arg("--").args(server);
-    gateway.env("GATEWAY_STATE_DIR", folder.path().join("state"));
     output::bytes(record::record(&mut gateway, samples).map_err(Failure::failed)?.as_bytes());
     Ok(ExitCode::SUCCESS)
 }

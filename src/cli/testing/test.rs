@@ -4,15 +4,13 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use crate::call::Services;
-use crate::cli::block_on;
 use crate::cli::failure::{Failure, Outcome};
 use crate::cli::output::{self, BOLD, DIM, GREEN, RED};
+use crate::cli::serving::{LabelArgs, serve_stdio};
 use crate::config::{self, Config, Endpoint, Finding, Launch, ServerEntry};
 use crate::mock::Fixture;
 use crate::os::terminal::{one_line, printable};
-use crate::relay;
-use crate::scenario::{Scenario, Stage, Verdict, junit};
+use crate::scenario::{Scenario, Stage, Verdict, junit, throw_away_gateway};
 
 /// Run smoke tests: calls through the real gateway, with mock servers and throw-away state
 #[derive(Debug, clap::Args)]
@@ -35,7 +33,8 @@ pub fn run(args: Args) -> Outcome {
     let load = |path: &PathBuf| Scenario::load(path).map_err(|error| unusable(path, error));
     let scenarios = args.scenarios.iter().map(load).collect::<Result<Vec<_>, _>>()?;
     if let Some((folder, scenario)) = args.stage.as_ref().zip(scenarios.first()) {
-        return serve(&Stage { scenario, folder });
+        let (config, _) = staged_config(&Stage { scenario, folder })?;
+        return serve_stdio(config, LabelArgs::default());
     }
     let mut outcomes = Vec::new();
     for scenario in &scenarios {
@@ -63,7 +62,7 @@ fn play(scenario: &Scenario, may_replay: bool) -> Result<Vec<Verdict>, Failure> 
     let (config, mocks) = staged_config(&stage)?;
     let running = config.servers.iter().filter(|entry| entry.skipped.is_none()).count();
 
-    let mut serving = stage.gateway().map_err(Failure::failed)?;
+    let mut serving = throw_away_gateway(folder.path()).map_err(Failure::failed)?;
     serving
         .args(["test", "--log-level", "warn", "--stage"])
         .arg(folder.path())
@@ -91,9 +90,8 @@ fn play(scenario: &Scenario, may_replay: bool) -> Result<Vec<Verdict>, Failure> 
         }
     }
     if has_failed {
-        let findings = config.findings.iter().map(ToString::to_string);
-        for line in findings.chain(stage.log().lines().map(str::to_owned)) {
-            output::line(format_args!("  {DIM}{}{DIM:#}", printable(&line)));
+        for line in stage.log().lines() {
+            output::line(format_args!("  {DIM}{}{DIM:#}", printable(line)));
         }
     }
     Ok(verdicts)
@@ -102,19 +100,6 @@ fn play(scenario: &Scenario, may_replay: bool) -> Result<Vec<Verdict>, Failure> 
 /// In every time zone, a window of an hour or more ends on a quarter of an hour.
 fn quarter_hour() -> i64 {
     jiff::Timestamp::now().as_second() / (15 * 60)
-}
-
-fn serve(stage: &Stage) -> Outcome {
-    let (config, _) = staged_config(stage)?;
-    for entry in config.servers.iter().filter(|entry| entry.enabled) {
-        if let Some(why) = &entry.skipped {
-            tracing::warn!(server = entry.name, "skipped: {}", one_line(why));
-        }
-    }
-    block_on(async {
-        relay::stdio::serve(Services::new(config, None)).await.map_err(Failure::failed)?;
-        Ok(ExitCode::SUCCESS)
-    })
 }
 
 /// The scenario's config with its mocks swapped in, and how many of them run.
@@ -137,11 +122,11 @@ fn staged_config(stage: &Stage) -> Result<(Config, usize), Failure> {
         if is_policy_file {
             config.servers.push(ServerEntry::new(name, None));
         }
-        let named = config.servers.iter_mut().filter(|entry| entry.name == name);
         // A misspelled name would leave the real server running, and spending.
-        let entry = named.min_by_key(|entry| entry.skipped.is_some()).ok_or_else(|| {
+        let index = config.position_of(name).ok_or_else(|| {
             unusable(&scenario.path, format_args!("the config has no server `{name}` to mock"))
         })?;
+        let entry = &mut config.servers[index];
         let is_about_it = |finding: &&Finding| finding.server.as_deref() == Some(name);
         let is_faulty = config.findings.iter().filter(is_about_it).any(Finding::is_error);
         if is_faulty && entry.skipped.is_some() {
@@ -156,9 +141,7 @@ fn staged_config(stage: &Stage) -> Result<(Config, usize), Failure> {
                 text(&stage.journal()),
                 text(&Path::new(".").join(fixture)),
             ],
-            env: Default::default(),
-            inherit_env: false,
-            cwd: None,
+            ..Launch::default()
         }));
         entry.protocol = None;
         // A mock needs none of the variables for whose lack the real server was skipped.

@@ -17,7 +17,7 @@ use crate::cli::block_on;
 use crate::cli::failure::{Failure, Outcome};
 use crate::cli::serving::LabelArgs;
 use crate::config::tree::parse_duration;
-use crate::config::{self, Config, Endpoint, ServerEntry};
+use crate::config::{self, Config, ServerEntry};
 use crate::http::{Sites, mcp};
 use crate::os::process::raise_open_file_limit;
 use crate::os::signals::StopSignals;
@@ -90,7 +90,7 @@ impl Serve {
     fn check_against(&self, config: &Config) -> Result<(), Failure> {
         if config.principals.is_empty() {
             // The fault may be a misspelt `[[principals]]`, or the policy file that holds them.
-            if let Some(fault) = config.findings.iter().find(|finding| finding.breaks_policy()) {
+            if let Some(fault) = config.fault() {
                 return Err(Failure::unusable(fault).hint(
                     "with this fault, who may connect is in doubt; `gateway check` shows it",
                 ));
@@ -122,8 +122,7 @@ fn keep_tokens_from_servers(config: &Config) -> Result<(), Failure> {
         config.principals.iter().any(|known| known.token_sha256[..] == digest[..])
     };
     let inherits = |server: &&ServerEntry| {
-        server.skipped.is_none()
-            && matches!(&server.endpoint, Some(Endpoint::Stdio(launch)) if launch.inherit_env)
+        server.skipped.is_none() && server.launch().is_some_and(|launch| launch.inherit_env)
     };
     match config.servers.iter().find(inherits).filter(|_| std::env::vars_os().any(is_token)) {
         Some(server) => {

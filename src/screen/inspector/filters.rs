@@ -7,11 +7,11 @@ use crate::screen::syntax::{Dialect, unescape};
 use crate::screen::unknown::{self, DECODED, DOWNLOADED, LOCAL};
 
 impl Inspector {
-    pub(super) fn run_filter(&mut self, Invocation { name, args, input }: Invocation) -> Printed {
+    pub(super) fn run_filter(&mut self, call: Invocation) -> Printed {
+        let Invocation { name, args, input } = call;
         // What the host itself sends is neither local data nor code.
         let piped = input.unwrap_or_default().to_owned();
         let decoded = || if piped.contains(DOWNLOADED) { DOWNLOADED } else { DECODED }.to_string();
-        let has = |options: &str| args.iter().any(|arg| listed(options, &arg.to_ascii_lowercase()));
         Some(match name {
             "echo" | "write-output" => {
                 let text = args.iter().skip_while(|arg| listed("-n -e -ne -en", arg));
@@ -32,7 +32,7 @@ impl Inspector {
             "which" | "where" | "whence" | "get-command" | "realpath" | "readlink" => {
                 format!("{LOCAL}/{}", args.last()?)
             }
-            "command" if has("-v") => format!("{LOCAL}/{}", args.last()?),
+            "command" if call.has("-v") => format!("{LOCAL}/{}", args.last()?),
             "join-path" => args.join("/"),
             "cat" | "type" | "get-content" | "gc" | "head" | "tail" => {
                 let mut files = Arguments::parse(args, "-n -c").operands;
@@ -50,10 +50,10 @@ impl Inspector {
                 decoded()
             }
             "xxd" if args.iter().any(|arg| arg.starts_with("-r")) => decoded(),
-            "openssl" if has("-d") => decoded(),
+            "openssl" if call.has("-d") => decoded(),
             "uudecode" | "gunzip" | "zcat" | "bunzip2" | "bzcat" | "unxz" | "xzcat" => decoded(),
             "gzip" | "bzip2" | "xz" | "zstd" if Arguments::parse(args, "").has("-d") => decoded(),
-            "certutil" if has("-decode -decodehex /decode") => {
+            "certutil" if call.has("-decode -decodehex /decode") => {
                 self.write(args.last()?, &decoded());
                 String::new()
             }

@@ -18,7 +18,7 @@ use std::collections::HashMap;
 
 use super::arguments::{file_name, listed, program_name};
 use super::rule::{self, Concern, Rule};
-use super::syntax::Dialect;
+use super::syntax::{self, Dialect};
 use super::unknown::{self, DECODED, DOWNLOADED, LOCAL};
 use super::{packages, variables};
 use crate::config::Launch;
@@ -55,9 +55,10 @@ fn as_script(launch: &Launch) -> Option<String> {
     if is_shell || !launch.args.iter().any(is_operator) {
         return None;
     }
-    let words = [&launch.program].into_iter().chain(&launch.args).map(|word| {
-        if is_operator(word) { word.clone() } else { format!("'{}'", word.replace('\'', r"'\''")) }
-    });
+    let words = [&launch.program]
+        .into_iter()
+        .chain(&launch.args)
+        .map(|word| if is_operator(word) { word.clone() } else { syntax::quote(word) });
     Some(words.collect::<Vec<_>>().join(" "))
 }
 
@@ -90,6 +91,13 @@ struct Invocation<'a> {
     args: &'a [String],
     /// What it reads. `None` is the host's own connection.
     input: Option<&'a str>,
+}
+
+impl Invocation<'_> {
+    /// Whether any argument, in lower case, is one of these words.
+    fn has(&self, words: &str) -> bool {
+        self.args.iter().any(|arg| listed(words, &arg.to_ascii_lowercase()))
+    }
 }
 
 /// What a program prints. `None` if the submodule that was asked does not know the program.

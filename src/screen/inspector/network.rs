@@ -23,7 +23,6 @@ impl Inspector {
     pub(super) fn run_network_client(&mut self, call: Invocation) -> Printed {
         let Invocation { name, args, .. } = call;
         let words = || args.iter().map(String::as_str).filter(|arg| !is_option(arg));
-        let has = |list: &str| args.iter().any(|arg| listed(list, &arg.to_ascii_lowercase()));
         let remote_url = || words().any(|word| word.contains("://") && !address::is_local(word));
         let is_local = match name {
             "curl" | "wget" => self.judge_transfer(call),
@@ -50,7 +49,7 @@ impl Inspector {
                     .or_else(|| words().find(|word| word.contains("://")));
                 url.or_else(|| words().next()).is_some_and(address::is_local)
             }
-            "openssl" if has("s_client") => address::only_local(words()),
+            "openssl" if call.has("s_client") => address::only_local(words()),
             "telnet" | "ftp" | "tftp" | "lftp" | "sftp" | "aria2c" | "axel" | "http" | "https"
             | "xh" | "websocat" | "lynx" | "w3m" | "lwp-request" | "lwp-download" | "fetch"
             | "dig" | "nslookup" | "host" | "ping" | "whois" | "resolve-dnsname"
@@ -71,7 +70,7 @@ impl Inspector {
                 return Some(local_text());
             }
             "git"
-                if has("clone push fetch pull")
+                if call.has("clone push fetch pull")
                     && (remote_url() || words().any(|word| word.starts_with("git@"))) =>
             {
                 false
@@ -97,7 +96,8 @@ impl Inspector {
             }
             _ => return None,
         };
-        if !is_local && self.dialect.is_some() && !(args.len() == 1 && has("--version --help")) {
+        if !is_local && self.dialect.is_some() && !(args.len() == 1 && call.has("--version --help"))
+        {
             self.raise(
                 &rule::SHELL_NETWORK,
                 format!("the script reaches the network with `{name}`"),

@@ -3,7 +3,7 @@
 use super::{Inspector, Invocation, Printed, interpreters, shells};
 use crate::screen::arguments::{Arguments, is_option, listed, program_name};
 use crate::screen::packages;
-use crate::screen::syntax::Dialect;
+use crate::screen::syntax::{self, Dialect};
 use crate::screen::unknown::{self, LOCAL};
 
 /// For a wrapper: its options that take a value, and how many operands precede the command.
@@ -168,11 +168,7 @@ fn command_line(words: &[String]) -> String {
         return line.clone();
     }
     let quote = |word: &String| {
-        if word.contains([' ', '\'', '"', '\n']) {
-            format!("'{}'", word.replace('\'', r"'\''"))
-        } else {
-            word.clone()
-        }
+        if word.contains([' ', '\'', '"', '\n']) { syntax::quote(word) } else { word.clone() }
     };
     words.iter().map(quote).collect::<Vec<_>>().join(" ")
 }

@@ -124,31 +124,33 @@ pub(super) fn named<'a>(args: &'a [String], names: &str) -> Option<&'a str> {
 }
 
 /// What a program sets up to run later, for those that name no file while they do it.
-fn installs(Invocation { name, args, input }: Invocation) -> Option<&'static str> {
-    let has = |words: &str| args.iter().any(|arg| listed(words, &arg.to_ascii_lowercase()));
+fn installs(call: Invocation) -> Option<&'static str> {
+    let Invocation { name, args, input } = call;
     let mentions = |text: &str| args.iter().any(|arg| arg.to_ascii_lowercase().contains(text));
     let schedules = "schedules a job";
     let starts = "installs a service or start-up item";
     Some(match name {
-        "crontab" if !has("-l") => schedules,
-        "at" | "batch" if input.is_some() || has("-f") => schedules,
-        "schtasks" if has("/create /change -create") => schedules,
+        "crontab" if !call.has("-l") => schedules,
+        "at" | "batch" if input.is_some() || call.has("-f") => schedules,
+        "schtasks" if call.has("/create /change -create") => schedules,
         "register-scheduledtask" | "register-scheduledjob" => schedules,
         "systemd-run" if mentions("--on-") => schedules,
-        "systemctl" if has("enable link edit reenable") => starts,
-        "launchctl" if has("load bootstrap submit enable") => starts,
-        "sc" if has("create config") => starts,
+        "systemctl" if call.has("enable link edit reenable") => starts,
+        "launchctl" if call.has("load bootstrap submit enable") => starts,
+        "sc" if call.has("create config") => starts,
         "new-service" | "update-rc.d" | "chkconfig" => starts,
-        "defaults" if has("write") && (mentions("loginhook") || mentions("launchagents")) => starts,
+        "defaults" if call.has("write") && (mentions("loginhook") || mentions("launchagents")) => {
+            starts
+        }
         "osascript" if mentions("make login item") || mentions("make new login item") => starts,
-        "reg" if has("import") => "imports registry keys",
+        "reg" if call.has("import") => "imports registry keys",
         "useradd" | "adduser" | "usermod" | "chpasswd" | "visudo" | "ssh-copy-id"
         | "new-localuser" => "changes who can log in",
-        "net" if has("user localgroup") && has("/add") => "changes who can log in",
+        "net" if call.has("user localgroup") && call.has("/add") => "changes who can log in",
         "git"
-            if has("config")
-                && !has("--get --list get")
-                && has("core.hookspath core.fsmonitor core.sshcommand") =>
+            if call.has("config")
+                && !call.has("--get --list get")
+                && call.has("core.hookspath core.fsmonitor core.sshcommand") =>
         {
             "changes what git runs"
         }

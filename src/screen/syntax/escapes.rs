@@ -30,3 +30,8 @@ fn escape(text: &str) -> Option<(char, usize)> {
     let code = u32::from_str_radix(text.get(skip..end)?, radix).ok()?;
     Some((char::from_u32(code)?, end))
 }
+
+/// `word` in single quotes, for a POSIX shell.
+pub fn quote(word: &str) -> String {
+    format!("'{}'", word.replace('\'', r"'\''"))
+}

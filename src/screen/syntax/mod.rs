@@ -8,7 +8,7 @@ mod escapes;
 mod words;
 
 pub use commands::parse;
-pub use escapes::unescape;
+pub use escapes::{quote, unescape};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Dialect {

@@ -7,11 +7,12 @@ use serde_json::Value;
 
 use crate::catalog::pins::Pins;
 use crate::cli::failure::Failure;
-use crate::cli::inspect::listing::{self, ALL_CAPABILITIES, is_hidden, reveal};
-use crate::config::{Config, Endpoint, Finding, ServerEntry};
+use crate::cli::inspect::hidden::{first_hidden, reveal};
+use crate::cli::inspect::listing::{self, ALL_CAPABILITIES};
+use crate::config::{Config, Finding, ServerEntry};
 use crate::policy::Glob;
 use crate::screen::{self, rule::Rule};
-use crate::wire::json::{self, Object};
+use crate::wire::json::Object;
 
 const CONNECT_FAILED: Rule =
     Rule::error("connect-failed", "run the entry's command in a terminal to see what it needs");
@@ -33,11 +34,10 @@ pub async fn findings(
     pins: Option<&Pins>,
 ) -> Result<(Vec<Finding>, Vec<(String, String)>), Failure> {
     let mut passed = config.clone();
-    passed.servers.retain(|entry| match &entry.endpoint {
-        Some(Endpoint::Stdio(launch)) => screen::admit(launch, &config.state_dir).is_ok(),
-        _ => true,
+    passed.servers.retain(|entry| {
+        entry.skipped.is_none()
+            && entry.launch().is_none_or(|launch| screen::admit(launch, &config.state_dir).is_ok())
     });
-    passed.servers.retain(|entry| entry.skipped.is_none());
     let listing = listing::list(&passed, ALL_CAPABILITIES).await?;
     let mut findings = Vec::new();
     let mut known = Vec::new();
@@ -128,18 +128,4 @@ fn schema_fault(raw: &str, needs_object_root: bool) -> Option<String> {
     }
     let error = jsonschema::options().offline().build(&schema).err()?;
     Some(crate::policy::excerpt(&error.to_string()).to_string())
-}
-
-/// Looks through every string of raw JSON, however it is escaped.
-fn first_hidden(raw: &str) -> Option<char> {
-    let mut rest = raw;
-    while let Some(next) = rest.chars().next() {
-        let escape = (next == '\\').then(|| json::unescape(rest.as_bytes())).flatten();
-        let (character, length) = escape.unwrap_or((next, next.len_utf8()));
-        if is_hidden(character) {
-            return Some(character);
-        }
-        rest = rest.get(length..)?;
-    }
-    None
 }

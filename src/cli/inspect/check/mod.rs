@@ -16,7 +16,7 @@ use crate::catalog::pins::Pins;
 use crate::cli::failure::{Failure, Outcome};
 use crate::cli::{block_on, output};
 use crate::config::hosts::{self, Host};
-use crate::config::{self, Config, Endpoint, Finding, Level, ServerEntry};
+use crate::config::{self, Config, Finding, Level, ServerEntry};
 use crate::os::environment::find_program;
 use crate::screen::rule::Rule;
 use crate::screen::{self, trust};
@@ -145,7 +145,7 @@ impl Check {
     /// The screen's findings, with the refusals that a person has overridden turned into notes.
     fn screen(&self, path: &Path, config: &Config, entry: &ServerEntry) -> Vec<Finding> {
         let mut findings = screen::review(entry);
-        let Some(Endpoint::Stdio(launch)) = &entry.endpoint else { return findings };
+        let Some(launch) = entry.launch() else { return findings };
         let mut refusals: Vec<_> =
             findings.iter_mut().filter(|finding| finding.is_error()).collect();
         let Some(last) = refusals.last_mut() else { return findings };
@@ -171,9 +171,7 @@ impl Check {
 }
 
 fn missing_program(entry: &ServerEntry) -> Option<Finding> {
-    let (Some(Endpoint::Stdio(launch)), None) = (&entry.endpoint, &entry.skipped) else {
-        return None;
-    };
+    let launch = entry.launch().filter(|_| entry.skipped.is_none())?;
     let error = find_program(&launch.program, &launch.env, launch.cwd.as_deref()).err()?;
     let command = entry.written.iter().find(|written| written.field == config::Field::Command);
     let location = command.map_or(&entry.location, |written| &written.location);

@@ -3,7 +3,7 @@
 use annotate_snippets::{AnnotationKind, Group, Level as Heading, Origin, Renderer, Snippet};
 
 use super::report::{Report, Row, Verdict};
-use crate::cli::output;
+use crate::cli::output::{self, counted};
 use crate::config::Level;
 use crate::os::terminal::{one_line, printable};
 
@@ -40,10 +40,6 @@ fn with_true_column(rendered: String, row: &Row) -> String {
     let Some((before, after)) = rendered.split_once(&place) else { return rendered };
     let after = after.trim_start_matches(|next: char| next.is_ascii_digit());
     format!("{before}{place}{column}{after}")
-}
-
-fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 fn group(row: &Row) -> Group<'_> {
