@@ -1,7 +1,7 @@
 //! Sees through programs whose job is to start another one.
 
 use super::{Inspector, Invocation, Printed, interpreters, shells};
-use crate::screen::arguments::{Arguments, is_option, listed, program_name};
+use crate::screen::arguments::{Arguments, assignment, is_option, listed, program_name};
 use crate::screen::packages;
 use crate::screen::syntax::{self, Dialect};
 use crate::screen::unknown::{self, LOCAL};
@@ -61,7 +61,12 @@ impl Inspector {
         let (valued, operands) = wrapper(name)?;
         let (options, rest) = Arguments::leading(args, valued);
         let mut words = rest.get(operands..)?.to_vec();
-        words.retain(|word| word != "--");
+        // Only a `--` before the command is the wrapper's own.
+        let first =
+            words.iter().position(|word| assignment(word).is_none() && !listed("- ~", word));
+        if let Some(at) = first.filter(|at| words[*at] == "--") {
+            words.remove(at);
+        }
         match name {
             "env" => {
                 let split = options.value("-S --split-string").and_then(shlex::split);
