@@ -71,12 +71,9 @@ impl Parser<'_> {
     fn skip_glob_qualifier(&mut self) -> Result<(), Unreadable> {
         let inside = self.rest.strip_prefix('(').and_then(|rest| rest.split_once(')'));
         let Some((qualifier, rest)) = inside else { return Ok(()) };
-        let runs_code = qualifier.as_bytes().windows(2).any(|pair| match pair {
-            [b'e', delimiter] => b":'\"{[".contains(delimiter),
-            [b'+', name] => !name.is_ascii_digit(),
-            _ => false,
-        });
-        if runs_code {
+        let evaluates = ["e:", "e'", "e\"", "e{", "e["].iter().any(|form| qualifier.contains(form));
+        // Further in, a `+` is a size, an age or arithmetic.
+        if evaluates || qualifier.starts_with('+') {
             return Err("runs code from a glob qualifier");
         }
         if qualifier
