@@ -71,7 +71,7 @@ pub fn is_login_option(name: &str) -> bool {
 
 /// The password in such an option's value. Other programs take an address, a path or `user:group`.
 pub fn login_password(value: &str) -> Option<&str> {
-    const GROUPS: [&str; 7] = ["root", "nobody", "nogroup", "users", "staff", "docker", "www-data"];
+    const GROUPS: [&str; 6] = ["root", "nobody", "users", "staff", "docker", "www-data"];
     // The colon in `${env:USER}` does not end the user's name.
     let reference = if value.starts_with(['$', '{']) { value.find('}') } else { None };
     let start = reference.unwrap_or_default();
@@ -82,8 +82,10 @@ pub fn login_password(value: &str) -> Option<&str> {
     let is_place = is_port
         || password.starts_with("//")
         || (user.len() == 1 && password.starts_with(['/', '\\']));
-    let is_group =
-        user == password || GROUPS.contains(&password) || (is_number(user) && is_number(password));
+    let is_group = user == password
+        || GROUPS.contains(&password)
+        || password.ends_with("group")
+        || (is_number(user) && is_number(password));
     (!is_place && !is_group).then_some(password)
 }
 
@@ -180,7 +182,7 @@ mod tests {
                 "-u me:first-1 --user me:sec:ond --user=me:123456",
                 "-u me:*** --user me:*** --user=me:***",
             ),
-            ("-u postgres:postgres --user 100000:100000 -u nobody:nogroup", ""),
+            ("-u postgres:postgres --user 100000:100000 -u app:appgroup", ""),
             (
                 r"-u https://host.invalid -u host:8080/mcp/v1 -u C:\tools\s.py -u ${env:THE_USER}",
                 "",
