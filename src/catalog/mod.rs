@@ -6,6 +6,7 @@ mod names;
 pub mod pins;
 mod prompts;
 mod resources;
+mod routing;
 mod saved;
 mod tools;
 
@@ -21,7 +22,8 @@ use tokio::time::timeout;
 pub use definition::with_own_meta;
 pub use introduction::Introduction;
 pub use names::own;
-pub use tools::{Miss, Tool};
+pub use routing::Miss;
+pub use tools::Tool;
 
 use crate::config::{Config, Principal, ServerEntry};
 use crate::downstream::{Grace, Known, List, ListKind, Server, Status, Surroundings};

@@ -9,6 +9,7 @@ mod events;
 mod fault;
 mod incoming;
 mod link;
+mod listening;
 mod oauth;
 mod session;
 mod site;
