@@ -205,6 +205,16 @@ impl Catalog {
     }
 }
 
+/// Every item of `lists`, which are those of `servers`, with its server, name and raw definition.
+fn offers<'a>(
+    servers: &'a [Arc<Server>],
+    lists: &'a [Option<Arc<List>>],
+) -> impl Iterator<Item = (&'a Arc<Server>, &'a String, &'a ByteString)> {
+    servers.iter().zip(lists).flat_map(|(server, list)| {
+        list.iter().flat_map(|list| &list.items).map(move |(name, raw)| (server, name, raw))
+    })
+}
+
 fn usable(config: &Config) -> impl Iterator<Item = &ServerEntry> {
     config.servers.iter().filter(|entry| entry.skipped.is_none())
 }

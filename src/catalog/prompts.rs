@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use bytestring::ByteString;
 
-use super::{Catalog, names};
+use super::{Catalog, names, offers};
 use crate::downstream::{ListKind, Server};
 use crate::wire::json::{self, Object};
 
@@ -38,11 +38,7 @@ impl Catalog {
 
     pub(super) fn prompts(&self) -> Vec<Prompt> {
         let lists = self.lists(ListKind::Prompts);
-        let offered: Vec<_> = (self.servers.iter().zip(&lists))
-            .flat_map(|(server, list)| {
-                list.iter().flat_map(|list| &list.items).map(move |(name, raw)| (server, name, raw))
-            })
-            .collect();
+        let offered: Vec<_> = offers(&self.servers, &lists).collect();
         let items: Vec<_> =
             offered.iter().map(|(server, name, _)| (&*server.entry, name.as_str())).collect();
         let names = names::assign(&items, self.config.catalog.max_name_length).names;

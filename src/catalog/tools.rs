@@ -6,7 +6,7 @@ use std::sync::Arc;
 use bytestring::ByteString;
 use parking_lot::Mutex;
 
-use super::{Catalog, definition, names, same_lists};
+use super::{Catalog, definition, names, offers, same_lists};
 use crate::config::Endpoint;
 use crate::downstream::{List, ListKind, Server};
 use crate::era::{Era, headers};
@@ -106,10 +106,7 @@ impl Catalog {
 
     fn build_table(&self, policy: Arc<Policy>) -> Table {
         let lists = self.lists(ListKind::Tools);
-        let offered: Vec<_> = (self.servers.iter().zip(&lists))
-            .flat_map(|(server, list)| {
-                list.iter().flat_map(|list| &list.items).map(move |(name, raw)| (server, name, raw))
-            })
+        let offered: Vec<_> = offers(&self.servers, &lists)
             .filter(|(server, name, raw)| {
                 self.offers_tool(server, name) && self.can_be_called(server, name, raw)
             })

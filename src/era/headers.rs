@@ -61,6 +61,11 @@ pub fn schema_fault(input_schema: &str) -> Option<String> {
     marked_properties(input_schema).err()
 }
 
+/// A quick look at a raw `inputSchema`. If false, no argument is repeated in a header.
+pub fn may_have_marks(input_schema: &str) -> bool {
+    input_schema.contains(MARK)
+}
+
 /// Whether a header is one of the protocol's, whose value only the message may decide.
 pub fn is_reserved(name: &str) -> bool {
     [VERSION, SESSION, METHOD, NAME].contains(&name) || name.starts_with(PARAMETER)
@@ -99,7 +104,7 @@ fn mirrors<'a>(message: &'a Message, input_schema: Option<&str>) -> Vec<Mirror<'
 /// Each marked property's header, and its path in the arguments.
 fn marked_properties(input_schema: &str) -> Result<Vec<(String, Vec<String>)>, String> {
     let mut marked = Vec::new();
-    if !input_schema.contains(MARK) {
+    if !may_have_marks(input_schema) {
         return Ok(marked);
     }
     let root: Value = serde_json::from_str(input_schema)

@@ -46,11 +46,16 @@ impl Profile {
 
     /// Reads a request's `_meta`. `None` means that it is not a modern request.
     pub fn of_request(meta: &Object) -> Option<Result<Self, RpcError>> {
-        meta.get(key::VERSION).or(meta.get(key::CAPABILITIES))?;
-        Some(Self::of_modern(meta))
+        Self::is_in(meta).then(|| Self::of_modern(meta))
     }
 
-    fn of_modern(meta: &Object) -> Result<Self, RpcError> {
+    /// Whether a request's `_meta` marks it as modern, validly or not.
+    pub fn is_in(meta: &Object) -> bool {
+        meta.get(key::VERSION).or(meta.get(key::CAPABILITIES)).is_some()
+    }
+
+    /// Reads the `_meta` of a request that is known to be modern.
+    pub fn of_modern(meta: &Object) -> Result<Self, RpcError> {
         let missing = |key| RpcError::invalid_params(format!("`_meta` lacks a valid `{key}`"));
         let version = meta.string(key::VERSION).ok_or_else(|| missing(key::VERSION))?;
         let revision = Revision::parse(&version)

@@ -74,10 +74,16 @@ fn error_for_host(host: Era, source: Era, method: &str, reply: Message) -> Messa
 /// Whether the error is one that the protocol raises before a request is carried out.
 pub fn was_not_executed(source: Revision, reply: &Message) -> bool {
     match (source.era(), reply.error_code()) {
-        (Era::Modern, Some(code)) => {
-            (RpcError::UNSUPPORTED_VERSION..=RpcError::HEADER_MISMATCH).contains(&code)
-        }
+        (Era::Modern, Some(code)) => is_modern_rejection(code),
         (Era::Legacy, Some(code)) => code == RpcError::URL_ELICITATION_REQUIRED,
         (_, None) => false,
     }
+}
+
+/// Whether the code is one of those that the modern era added for a request that it cannot take.
+pub fn is_modern_rejection(code: i64) -> bool {
+    matches!(
+        code,
+        RpcError::HEADER_MISMATCH | RpcError::MISSING_CAPABILITY | RpcError::UNSUPPORTED_VERSION
+    )
 }

@@ -14,7 +14,7 @@ use super::link::{Link, Post};
 use super::session::Session;
 use crate::downstream::inbox::request_id;
 use crate::downstream::{Cause, ForwardError, ListKind};
-use crate::era::Era;
+use crate::era::{Era, replies};
 use crate::wire::json::{self, Object};
 use crate::wire::{Message, RpcError};
 
@@ -134,8 +134,7 @@ pub fn answers(reply: &Message, id: u64) -> bool {
 }
 
 pub fn is_modern_error(reply: &Message) -> bool {
-    let codes = RpcError::UNSUPPORTED_VERSION..=RpcError::HEADER_MISMATCH;
-    reply.error_code().is_some_and(|code| codes.contains(&code))
+    reply.error_code().is_some_and(replies::is_modern_rejection)
 }
 
 enum Sorted {

@@ -14,10 +14,10 @@ use super::reply::{self, Accepted, media_type};
 use super::tenant::{Hosted, Tenant};
 use super::upload;
 use crate::catalog::Catalog;
-use crate::era::{Era, Profile, Revision, headers, key};
+use crate::era::{Era, Profile, Revision, headers};
 use crate::http::listener::Request;
 use crate::relay::Outlet;
-use crate::wire::{Kind, Message, RpcError, json};
+use crate::wire::{Kind, Message, json};
 
 pub async fn answer(
     tenant: &Tenant,
@@ -97,10 +97,7 @@ impl Post<'_> {
             }
         }
         self.check_headers(message, None)?;
-        let profile = Profile::of_request(&message.body().meta()).unwrap_or_else(|| {
-            Err(RpcError::invalid_params(format!("`_meta` lacks a valid `{}`", key::VERSION)))
-        });
-        let profile = profile.map_err(Rejection::bad_request)?;
+        let profile = Profile::of_modern(&message.body().meta()).map_err(Rejection::bad_request)?;
         let hosted = self.tenant.modern()?;
         let servers = || hosted.session.start_servers(&Arc::new(profile));
         match message.method() {
@@ -149,7 +146,7 @@ impl Post<'_> {
             return Ok(());
         };
         match catalog.route(&name).await {
-            Ok((tool, _)) if tool.input_schema.contains("x-mcp-header") => {
+            Ok((tool, _)) if headers::may_have_marks(&tool.input_schema) => {
                 self.check_headers(call, Some(&tool.input_schema))
             }
             _ => Ok(()),
@@ -219,13 +216,8 @@ fn opens_session(message: &Message) -> bool {
 }
 
 fn is_modern(message: &Message, headers: &HeaderMap) -> bool {
-    let has_modern_meta = || {
-        let meta = message.body().meta();
-        message.kind() == Kind::Request
-            && meta.get(key::VERSION).or(meta.get(key::CAPABILITIES)).is_some()
-    };
     declared_revision(headers).is_some_and(|revision| revision.era() == Era::Modern)
-        || has_modern_meta()
+        || (message.kind() == Kind::Request && Profile::is_in(&message.body().meta()))
 }
 
 fn declared_revision(headers: &HeaderMap) -> Option<Revision> {

@@ -12,7 +12,7 @@ use futures_util::{StreamExt, stream};
 use tokio::time::timeout;
 
 use super::channel::{Outgoing, Receiver};
-use crate::era::Era;
+use crate::era::{Era, replies};
 use crate::wire::RpcError;
 
 /// A response that stays silent for longer is closed by some proxies and clients.
@@ -58,7 +58,7 @@ pub async fn answer(mut receiver: Receiver, accepted: Accepted, era: Era) -> Opt
     };
     let status = match first.error_code.filter(|_| era == Era::Modern) {
         Some(RpcError::METHOD_NOT_FOUND) => StatusCode::NOT_FOUND,
-        Some(RpcError::UNSUPPORTED_VERSION..=RpcError::HEADER_MISMATCH) => StatusCode::BAD_REQUEST,
+        Some(code) if replies::is_modern_rejection(code) => StatusCode::BAD_REQUEST,
         _ => StatusCode::OK,
     };
     Some(if first.is_reply && (accepted.json || status != StatusCode::OK) {
