@@ -13,7 +13,7 @@ use super::rejection::Rejection;
 use super::reply::{self, Accepted, media_type};
 use super::tenant::{Hosted, Tenant};
 use super::upload;
-use crate::catalog::Catalog;
+use crate::catalog::{Catalog, own};
 use crate::era::{Era, Profile, Revision, headers};
 use crate::http::listener::Request;
 use crate::relay::Outlet;
@@ -141,10 +141,8 @@ impl Post<'_> {
 
     /// Which arguments are repeated in headers is in the tool's schema, so this waits for its server.
     async fn check_parameters(&self, catalog: &Catalog, call: &Message) -> Result<(), Rejection> {
-        let Some(name) = call.body().string("name").filter(|name| !name.starts_with("gateway__"))
-        else {
-            return Ok(());
-        };
+        let name = call.body().string("name").filter(|name| !own::ALL.contains(&name.as_ref()));
+        let Some(name) = name else { return Ok(()) };
         match catalog.route(&name).await {
             Ok((tool, _)) if headers::may_have_marks(&tool.input_schema) => {
                 self.check_headers(call, Some(&tool.input_schema))

@@ -5,7 +5,7 @@ use std::thread;
 use serde_json::json;
 
 use super::client::{Events, Served, failure, reply, request};
-use crate::support::{MODERN, eventually};
+use crate::support::{GATEWAY, MODERN, eventually};
 
 #[test]
 fn requests_need_no_session_and_share_one_server() {
@@ -37,6 +37,19 @@ fn a_header_that_disagrees_with_the_body_stops_the_call() {
     }
     assert!(served.mock.calls().is_empty());
     assert_eq!(peer.call("regional", arguments).text(), "eu");
+}
+
+#[test]
+fn headers_are_checked_for_a_tool_that_is_only_named_like_one_of_ours() {
+    let twin = format!(
+        "[mcp_servers.twin]\ncommand = {}\nargs = ['mock', 'data.mock.toml']\nprefix = 'gateway__'",
+        json!(GATEWAY)
+    );
+    let served = Served::start(&twin, &[]);
+    let peer = served.peer().with("mcp-param-region", "us");
+    let response = peer.start_call("gateway__regional", json!({ "region": "eu" }));
+    assert_eq!(failure(response), (400, -32020));
+    assert_eq!(peer.call("gateway__regional", json!({ "region": "us" })).text(), "us");
 }
 
 #[test]
