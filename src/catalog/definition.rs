@@ -98,8 +98,8 @@ fn is_for_an_app(tool: &Object) -> bool {
 fn description(tool: &Object, price_line: Option<String>, limit: Option<usize>) -> Option<String> {
     let own = tool.string("description").unwrap_or_default();
     let trimmed = limit.filter(|limit| own.chars().count() > *limit).map(|limit| {
-        let kept = limit.saturating_sub(1);
-        format!("{own:.kept$}{}", if limit > 0 { "…" } else { "" })
+        let kept = own.chars().take(limit.saturating_sub(1));
+        kept.chain((limit > 0).then_some('…')).collect::<String>()
     });
     if price_line.is_none() && trimmed.is_none() {
         return None;

@@ -76,8 +76,8 @@ fn fit(server: &ServerEntry, name: &str, max_length: usize) -> String {
 const DIGEST_ROOM: usize = 9;
 
 fn with_digest(name: &str, seed: &str, max_length: usize) -> String {
-    let kept = max_length.saturating_sub(DIGEST_ROOM);
-    format!("{name:.kept$}_{}", hex::encode(&Sha1::digest(seed)[..4]))
+    let kept: String = name.chars().take(max_length.saturating_sub(DIGEST_ROOM)).collect();
+    format!("{kept}_{}", hex::encode(&Sha1::digest(seed)[..4]))
 }
 
 fn clean(text: &str) -> String {

@@ -14,6 +14,8 @@ use crate::os::terminal::one_line;
 use crate::policy::{Amount, Mode, Per, Standing, Window};
 
 const BAR_WIDTH: usize = 24;
+/// A longer title pushes only its own bar aside.
+const ALIGNED_WIDTH: usize = 60;
 
 /// Show what each budget has spent and has left
 #[derive(Debug, clap::Args)]
@@ -75,7 +77,8 @@ impl Args {
                     "No call has drawn on a budget yet. To see a config's: gateway status CONFIG",
                 );
             }
-            let width = standings.iter().map(|it| title(it).chars().count()).max().unwrap_or(0);
+            let widths = standings.iter().map(|it| title(it).chars().count());
+            let width = widths.filter(|width| *width <= ALIGNED_WIDTH).max().unwrap_or(0);
             for standing in &standings {
                 let (title, bar) = (title(standing), bar(standing));
                 let (figures, notes) = describe(standing, currency_of(standing), Timestamp::now());

@@ -79,3 +79,13 @@ fn max_description_trims_descriptions() {
     let (_sandbox, _, mut host) = serve(ONE, "[catalog]\nmax_description = 9");
     assert_eq!(host.tools()[0]["description"], "Does one…");
 }
+
+#[test]
+fn limits_on_names_and_descriptions_may_be_very_large() {
+    let long = "x".repeat(80_000);
+    let tools = format!("[[tools]]\nname = 'a_b'\ndescription = '{long}'\n[[tools]]\nname = 'a-b'");
+    let limits = "[catalog]\nmax_description = 70000\nmax_name_length = 70000";
+    let (_sandbox, _, mut host) = serve(&tools, limits);
+    assert_eq!(host.tools()[0]["description"].as_str().unwrap().chars().count(), 70_000);
+    assert!(host.tool_names()[1].starts_with("mcp__data__a_b_"));
+}

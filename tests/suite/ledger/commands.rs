@@ -30,6 +30,13 @@ fn status_draws_spent_and_reserved_with_or_without_the_config() {
 }
 
 #[test]
+fn a_very_long_name_leaves_the_other_lines_of_status_alone() {
+    let long = format!("[[budgets]]\nname = '{}'\nlimit = 1\nwindow = 'day'", "x".repeat(200));
+    let shown = Shop::with("1", &long).sandbox.run(&["status", "gateway.toml"]).exits(0).stdout;
+    assert!(shown.starts_with("all  ░") && shown.lines().count() == 2);
+}
+
+#[test]
 fn the_log_has_every_call_and_refusal_but_no_arguments() {
     let shop = Shop::with_limit("0.10");
     let mut host = shop.start();
