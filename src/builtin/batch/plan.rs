@@ -91,7 +91,8 @@ impl Plan {
 
     /// A run keeps the first run's ceiling and label unless it names its own.
     pub fn adopt(&mut self, request: &Request) {
-        self.max_cost = request.max_cost.or(self.max_cost);
+        self.max_cost =
+            request.max_cost.or(self.max_cost).into_iter().chain(request.host_cap).min();
         self.label = request.meta.get("gateway/label").map(str::to_owned).or(self.label.take());
     }
 
@@ -132,5 +133,25 @@ impl Member {
         let params =
             [("name", &quote(&self.tool)), ("arguments", &self.arguments), ("_meta", &meta)];
         Message::request("tools/call", &json::object(params))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn the_hosts_cap_lowers_a_resumed_ceiling_and_never_raises_it() {
+        for (named, host_cap, expected) in [(None, 9, "2"), (None, 1, "1"), (Some(5), 9, "5")] {
+            let arguments = json!({ "resume": "id", "max_cost": named });
+            let params =
+                json!({ "arguments": arguments, "_meta": { "gateway/max_cost": host_cap } });
+            let message = Message::request("tools/call", &params.to_string());
+            let mut plan = Plan { max_cost: Amount::ceiling("2"), ..Plan::default() };
+            plan.adopt(&Request::read(&message).unwrap().0);
+            assert_eq!(plan.max_cost, Some(expected.parse().unwrap()));
+        }
     }
 }

@@ -11,6 +11,8 @@ const MAX_CONCURRENCY: usize = 64;
 
 pub struct Request<'a> {
     pub max_cost: Option<Amount>,
+    /// From `_meta`. It can only lower the ceiling.
+    pub host_cap: Option<Amount>,
     pub concurrency: usize,
     pub dry_run: bool,
     /// The batch request's `_meta`, which its calls inherit.
@@ -39,15 +41,13 @@ impl<'a> Request<'a> {
             (None, Some(Some(id))) => Source::Resume(id.into_owned()),
             _ => return Err(malformed("give either `calls`, or the string `resume`")),
         };
-        let mut max_cost = None;
-        for raw in given("max_cost")
-            .into_iter()
-            .chain(meta.get("gateway/max_cost").filter(|raw| *raw != "null"))
-        {
-            let cap = Amount::ceiling(raw)
-                .ok_or_else(|| malformed("`max_cost` must be an amount such as 0.50"))?;
-            max_cost = max_cost.into_iter().chain([cap]).min();
-        }
+        let ceiling = |raw| {
+            Amount::ceiling(raw)
+                .ok_or_else(|| malformed("`max_cost` must be an amount such as 0.50"))
+        };
+        let max_cost = given("max_cost").map(ceiling).transpose()?;
+        let host_cap = meta.get("gateway/max_cost").filter(|raw| *raw != "null");
+        let host_cap = host_cap.map(ceiling).transpose()?;
         let concurrency =
             given("concurrency").map_or(Some(4), |raw| raw.parse().ok().filter(|count| *count > 0));
         let concurrency: usize =
@@ -55,7 +55,13 @@ impl<'a> Request<'a> {
         let dry_run = given("dry_run").map_or(Ok(false), str::parse);
         let dry_run = dry_run.map_err(|_| malformed("`dry_run` must be true or false"))?;
         Ok((
-            Self { max_cost, concurrency: concurrency.min(MAX_CONCURRENCY), dry_run, meta },
+            Self {
+                max_cost,
+                host_cap,
+                concurrency: concurrency.min(MAX_CONCURRENCY),
+                dry_run,
+                meta,
+            },
             source,
         ))
     }
