@@ -45,6 +45,7 @@ pub struct Sums {
     /// Calls that were, or may have been, sent.
     pub calls: i64,
     pub errors: i64,
+    /// All the others: those that a gate stopped, and those that could not be sent.
     pub refused: i64,
     pub spent: Amount,
     /// `None` if no call had a reservation.
@@ -64,7 +65,7 @@ pub struct Definitions {
 /// Amounts are summed as units and billionths, so that no sum overflows in SQL.
 const SUMS: &str = "CAST(sum(calls) AS BIGINT), \
     count(*) FILTER (WHERE kind <> 'adjustment' AND outcome IN ('tool_error', 'rpc_error')), \
-    count(*) FILTER (WHERE outcome = 'refused'), \
+    count(*) FILTER (WHERE kind <> 'adjustment' AND outcome IN ('refused', 'never_sent')), \
     CAST(sum(amount / 1000000000) AS BIGINT), CAST(sum(amount % 1000000000) AS BIGINT), currency, \
     CAST(sum(tokens) AS BIGINT), CAST(sum(tokens_saved) AS BIGINT)";
 

@@ -27,6 +27,17 @@ fn a_status_is_free_only_if_it_shows_that_the_call_did_not_run() {
 }
 
 #[test]
+fn a_report_counts_a_call_that_was_never_sent_as_refused() {
+    let server = Server::start(|seen| seen.is_call().then(|| status(429)));
+    let (sandbox, mut host) = serve(&server.url("/mcp"), "");
+    assert_eq!(host.call(WORK, json!({})).refusal(), Some("SERVER_UNAVAILABLE"));
+    host.close();
+    assert_eq!(sandbox.log()[0]["outcome"], "never_sent");
+    let total = &sandbox.run(&["report", "--json"]).exits(0).json()["totals"][0];
+    assert_eq!([&total["calls"], &total["errors"], &total["refused"]], [0, 0, 1]);
+}
+
+#[test]
 fn a_json_rpc_error_is_passed_on_whatever_its_status() {
     let error = json!({ "code": 7, "message": "Out of stock", "data": [1] });
     let sent = error.clone();
