@@ -5,6 +5,7 @@ mod adopt;
 mod config;
 mod context;
 mod inspect;
+mod layers;
 mod ledger;
 mod money;
 mod relay;
