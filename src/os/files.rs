@@ -1,26 +1,22 @@
 //! Files and folders that only their owner can read.
-//!
-//! On Windows they inherit the access list of the per-user folder that holds them.
 
 use std::fs::{self, DirBuilder, File, OpenOptions};
 use std::io::{self, Write};
 use std::path::Path;
 
-use super::random;
+use super::{random, system};
 
 /// Creates a folder and its missing parents. Folders that exist keep their permissions.
 pub fn create_private_dir(path: &Path) -> io::Result<()> {
     let mut builder = DirBuilder::new();
-    #[cfg(unix)]
-    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    system::restrict_folder(&mut builder);
     builder.recursive(true).create(path)
 }
 
 /// Options under which a newly created file is private. The caller adds the access modes.
 pub fn private_options() -> OpenOptions {
     let mut options = File::options();
-    #[cfg(unix)]
-    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    system::restrict_file(&mut options);
     options
 }
 
@@ -44,5 +40,5 @@ pub fn write_private(path: &Path, contents: &[u8]) -> io::Result<()> {
 
 /// What tells one file from another that took its name, where the system has that.
 pub fn identity(metadata: &fs::Metadata) -> Option<(u64, u64)> {
-    super::system::file_identity(metadata)
+    system::file_identity(metadata)
 }

@@ -6,6 +6,6 @@ pub use super::system::Listeners as StopSignals;
 pub enum Stop {
     /// SIGINT, or Ctrl-C.
     Interrupt,
-    /// SIGTERM or SIGHUP, or a closed console.
+    /// SIGTERM or SIGHUP, or Ctrl-Break or a closed console.
     Terminate,
 }

@@ -4,7 +4,7 @@
 use std::fs::{self, File};
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
-use std::os::unix::fs::{FileTypeExt, MetadataExt};
+use std::os::unix::fs::{DirBuilderExt, FileTypeExt, MetadataExt, OpenOptionsExt};
 
 use libc::{c_int, pid_t};
 use tokio::net::UnixStream;
@@ -217,6 +217,14 @@ pub fn raise_open_file_limit() {
             libc::setrlimit(libc::RLIMIT_NOFILE, &raw const limit);
         }
     }
+}
+
+pub fn restrict_folder(builder: &mut fs::DirBuilder) {
+    builder.mode(0o700);
+}
+
+pub fn restrict_file(options: &mut fs::OpenOptions) {
+    options.mode(0o600);
 }
 
 pub fn file_identity(metadata: &fs::Metadata) -> Option<(u64, u64)> {

@@ -1,9 +1,9 @@
 //! Windows: job objects and console events.
 
-use std::io;
+use std::{fs, io};
 
 use tokio::process::{Child, Command};
-use tokio::signal::windows::{CtrlC, CtrlClose, ctrl_c, ctrl_close};
+use tokio::signal::windows::{CtrlBreak, CtrlC, CtrlClose, ctrl_break, ctrl_c, ctrl_close};
 use win32job::{ExtendedLimitInfo, Job};
 
 use super::signals::Stop;
@@ -15,6 +15,8 @@ pub fn prepare(command: &mut Command) {
 }
 
 /// A job whose processes are killed when its handle closes, as it does however we die.
+///
+/// The child joins it just after it has started. What it starts before that is not in the job.
 pub struct Group(Option<Job>);
 
 impl Group {
@@ -62,23 +64,30 @@ pub fn polled_output() -> Option<Output> {
     None
 }
 
-pub struct Listeners(CtrlC, CtrlClose);
+/// Ctrl-Break is the only event that a parent can send to one child, so it stands for SIGTERM.
+pub struct Listeners(CtrlC, CtrlClose, CtrlBreak);
 
 impl Listeners {
     pub fn new() -> io::Result<Self> {
-        Ok(Self(ctrl_c()?, ctrl_close()?))
+        Ok(Self(ctrl_c()?, ctrl_close()?, ctrl_break()?))
     }
 
     pub async fn next(&mut self) -> Stop {
         tokio::select! {
             _ = self.0.recv() => Stop::Interrupt,
             _ = self.1.recv() => Stop::Terminate,
+            _ = self.2.recv() => Stop::Terminate,
         }
     }
 }
 
+/// A new folder or file inherits the access list of the per-user folder that holds it.
+pub fn restrict_folder(_: &mut fs::DirBuilder) {}
+
+pub fn restrict_file(_: &mut fs::OpenOptions) {}
+
 /// An open file cannot be replaced here, so none is needed.
-pub fn file_identity(_: &std::fs::Metadata) -> Option<(u64, u64)> {
+pub fn file_identity(_: &fs::Metadata) -> Option<(u64, u64)> {
     None
 }
 
