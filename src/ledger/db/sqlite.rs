@@ -59,8 +59,9 @@ impl Sqlite {
         let seen = sight(path)?;
         let mut this = Self { seen: Some(seen), is_suspect, ..Self::connect(path)? };
         let synchronous = if sync == SyncMode::Full { "FULL" } else { "NORMAL" };
+        // On macOS a sync without `fullfsync` ends in the drive's cache. Other systems ignore it.
         this.script(&format!(
-            "PRAGMA synchronous = {synchronous}; PRAGMA cache_size = -512;
+            "PRAGMA synchronous = {synchronous}; PRAGMA fullfsync = ON; PRAGMA cache_size = -512;
              PRAGMA wal_autocheckpoint = {}; PRAGMA journal_size_limit = {}",
             // Only for connections that never `rest`.
             5 * WAL_PAGES,
