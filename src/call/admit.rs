@@ -51,7 +51,7 @@ impl Calls {
 
         let request = match (tool.raw_name.as_deref(), admission.arguments.take()) {
             (None, None) => request.clone(),
-            (name, None) => request.with_body(&params.edit(&[("name", name)])),
+            (Some(name), None) => request.with_member("name", name),
             (name, Some(arguments)) => {
                 let name = name.or(params.get("name"));
                 request.with_body(&params.edit(&[("name", name), ("arguments", Some(&arguments))]))

@@ -1,9 +1,9 @@
 //! The table of tools: each published name with its server and its policy, worked out once.
 
-use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use bytestring::ByteString;
+use foldhash::{HashMap, HashSet};
 use parking_lot::Mutex;
 
 use super::{Catalog, definition, names, offers, same_lists};

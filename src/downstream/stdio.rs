@@ -175,5 +175,6 @@ async fn read(stdout: ChildStdout, inbox: Arc<Inbox>) -> Option<Cause> {
             // The line may never end, so only a restart gets the server back.
             Line::TooLong(_) => return Some(Cause::TooLarge(inbox.message_limit())),
         }
+        lines.let_line_pass().await;
     }
 }

@@ -12,8 +12,8 @@ use crate::call::Services;
 use crate::downstream::Grace;
 use crate::os::signals::{Stop, StopSignals};
 use crate::os::stdio::{self, Input};
-use crate::wire::json::Object;
-use crate::wire::{Line, LineReader, Malformed, Message, Outbox, RpcError};
+use crate::wire::json::{self, Object};
+use crate::wire::{Line, LineReader, Malformed, Message, Outbox, RpcError, is_id};
 
 /// After the end of input, so that `printf … | gateway run` gets its replies.
 const DRAIN: Duration = Duration::from_millis(700);
@@ -84,12 +84,20 @@ async fn read(input: Input, session: Arc<Session>, outlet: Arc<dyn Outlet>) {
                     "LIMIT_EXCEEDED: the message is larger than limits.host_message ({limit} bytes)"
                 ));
                 let head = String::from_utf8_lossy(&head);
-                let malformed = Malformed::new(error, &Object::from_start(&head));
+                let mut malformed = Malformed::new(error, &Object::from_start(&head));
+                // The TypeScript SDK writes the id last.
+                if malformed.id.is_none()
+                    && let Ok(end) = lines.end_of_long_line().await
+                {
+                    let id = json::trailing_member(&String::from_utf8_lossy(end), "id");
+                    malformed.id = id.filter(|id| is_id(id));
+                }
                 // Its `result` is cut off, so that only the key shows.
                 let is_response = !head.contains("\"method\"") && head.contains("\"result\"");
                 session.receive_parsed(Err(Malformed { is_response, ..malformed }), &outlet);
             }
         }
+        lines.let_line_pass().await;
         outlet.room().await;
         // Lets the requests start, so that a burst is not counted against the limit all at once.
         tokio::task::coop::consume_budget().await;

@@ -8,11 +8,10 @@ use std::ops::Range;
 use smallvec::SmallVec;
 
 use crate::wire::json::unescape;
+use crate::wire::scan::next_special;
 
 /// About how many raw bytes a segment covers. Reading a page decodes one or two of them.
 pub const SEGMENT_BYTES: usize = 16 * 1024;
-/// How many bytes are counted at once. The counts must fit a `u8`.
-const STRIDE: usize = 64;
 
 pub type Segments = SmallVec<[Segment; 1]>;
 
@@ -75,28 +74,30 @@ pub fn index_string(result: &str, quote: usize, segments: &mut Segments) -> Opti
         let start = at;
         // `shrinkage` is how much shorter the decoded text is.
         let (mut shrinkage, mut line_feeds, mut closed) = (0, 0, false);
-        while !closed && at - start < SEGMENT_BYTES {
-            if let Some((escapes, feeds)) = raw.get(at..).and_then(count_simple_escapes) {
-                shrinkage += usize::from(escapes);
-                line_feeds += u32::from(feeds);
-                at += STRIDE + usize::from(raw[at + STRIDE - 1] == b'\\');
-            } else {
-                let stop = at + STRIDE;
-                while !closed && at < stop {
-                    match *raw.get(at)? {
-                        b'"' => closed = true,
-                        b'\\' => {
-                            let (character, length) = unescape(&raw[at..])?;
-                            shrinkage += length - character.len_utf8();
-                            line_feeds += u32::from(character == '\n');
-                            at += length;
-                        }
-                        _ => at += 1,
-                    }
+        let stop = result.ceil_char_boundary(start + SEGMENT_BYTES);
+        while !closed && at < stop {
+            let Some(special) = next_special(&raw[..stop], at) else {
+                at = stop;
+                break;
+            };
+            at = special;
+            match raw[at..] {
+                [b'"', ..] => closed = true,
+                [b'\\', b'u', ..] => {
+                    let (character, length) = unescape(&raw[at..])?;
+                    shrinkage += length - character.len_utf8();
+                    line_feeds += u32::from(character == '\n');
+                    at += length;
                 }
+                [b'\\', letter @ ..0x80, ..] => {
+                    shrinkage += 1;
+                    line_feeds += u32::from(letter == b'n');
+                    at += 2;
+                }
+                _ => at += 1,
             }
-            at = result.ceil_char_boundary(at);
         }
+        (closed || at < raw.len()).then_some(())?;
         let raw_bytes = u32::try_from(at - start).ok()?;
         let bytes = u32::try_from(at - start - shrinkage).ok()?;
         segments.push(Segment {
@@ -111,36 +112,6 @@ pub fn index_string(result: &str, quote: usize, segments: &mut Segments) -> Opti
             return Some(at + 1);
         }
     }
-}
-
-/// Counts the escapes and the line feeds in the next stride, unless it holds the string's end,
-/// `\\` or `\u`. It looks at eight bytes at a time.
-fn count_simple_escapes(raw: &[u8]) -> Option<(u8, u8)> {
-    let window: &[u8; STRIDE + 1] = raw.first_chunk()?;
-    let (words, followers) = (window.as_chunks().0, window[1..].as_chunks().0);
-    // Each byte of these words counts for its own place.
-    let (mut escapes, mut line_feeds, mut awkward) = (0, 0, u64::from(window[0] == b'"'));
-    for (word, next) in words.iter().zip(followers) {
-        let (escape, next) =
-            (places_of(b'\\', u64::from_le_bytes(*word)), u64::from_le_bytes(*next));
-        awkward |= !escape & places_of(b'"', next);
-        if escape != 0 {
-            escapes += escape;
-            line_feeds += escape & places_of(b'n', next);
-            awkward |= escape & (places_of(b'\\', next) | places_of(b'u', next));
-        }
-    }
-    let total = |counts: u64| (counts.wrapping_mul(ONES) >> 56) as u8;
-    (awkward == 0).then(|| (total(escapes), total(line_feeds)))
-}
-
-const ONES: u64 = u64::from_le_bytes([1; 8]);
-
-/// A word with 1 in each byte where `word` has `byte`, and 0 in the others.
-#[inline(always)]
-fn places_of(byte: u8, word: u64) -> u64 {
-    let (differences, low_bits) = (word ^ (ONES * u64::from(byte)), ONES * 0x7f);
-    (!(((differences & low_bits) + low_bits) | differences) >> 7) & ONES
 }
 
 /// Indexes a span of the raw result that is read as it stands.

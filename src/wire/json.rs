@@ -9,7 +9,11 @@ use std::borrow::Cow;
 use serde::de::IgnoredAny;
 
 pub use super::object::Object;
-use super::scan::{each_entry, value_end};
+use super::scan::{each_entry, next_special, value_end};
+use super::validate::is_json;
+
+/// What most arrays and objects that we write fit in, so that they need not grow.
+const ROOM: usize = 256;
 
 /// Whether two keys are equal under the case folding that lenient JSON decoders apply.
 pub fn same_but_for_case(left: &str, right: &str) -> bool {
@@ -19,6 +23,15 @@ pub fn same_but_for_case(left: &str, right: &str) -> bool {
     // Through upper case first, so that the long s and the dotless i fold to `s` and `i`.
     let fold = |key: &str| key.to_uppercase().to_lowercase();
     fold(left) == fold(right)
+}
+
+/// The raw value of `key` in an object of which only the end is at hand.
+pub fn trailing_member(end: &str, key: &str) -> Option<String> {
+    end.rmatch_indices(',').find_map(|(comma, _)| {
+        let object = format!("{{{}", &end[comma + 1..]);
+        validate(&object).ok()?;
+        Object::parse(&object)?.get(key).map(str::to_owned)
+    })
 }
 
 /// The raw value of `key` in an object of which only the start is at hand.
@@ -39,7 +52,7 @@ pub fn array(text: &str) -> Option<Vec<&str>> {
 
 /// A raw array of the given raw elements.
 pub fn join<T: AsRef<str>>(elements: impl IntoIterator<Item = T>) -> String {
-    let mut out = String::from("[");
+    let mut out = String::with_capacity(ROOM) + "[";
     for (index, element) in elements.into_iter().enumerate() {
         out.extend([if index > 0 { "," } else { "" }, element.as_ref()]);
     }
@@ -48,7 +61,7 @@ pub fn join<T: AsRef<str>>(elements: impl IntoIterator<Item = T>) -> String {
 
 /// A raw object of the given keys and raw values.
 pub fn object<K: AsRef<str>, V: AsRef<str>>(members: impl IntoIterator<Item = (K, V)>) -> String {
-    let mut out = String::from("{");
+    let mut out = String::with_capacity(ROOM) + "{";
     for (index, (key, raw)) in members.into_iter().enumerate() {
         out.extend([if index > 0 { "," } else { "" }, &quote(key.as_ref()), ":", raw.as_ref()]);
     }
@@ -58,7 +71,7 @@ pub fn object<K: AsRef<str>, V: AsRef<str>>(members: impl IntoIterator<Item = (K
 /// Decodes a raw string, or gives `None` if `raw` is not one. A lone surrogate becomes U+FFFD.
 pub fn string(raw: &str) -> Option<Cow<'_, str>> {
     let mut rest = raw.strip_prefix('"')?.strip_suffix('"')?;
-    if !rest.contains('\\') {
+    if next_special(raw.as_bytes(), 1) == Some(raw.len() - 1) {
         return Some(Cow::Borrowed(rest));
     }
     let mut decoded = String::with_capacity(rest.len());
@@ -106,7 +119,8 @@ pub fn quote(text: &str) -> String {
 
 /// Checks that `text` is one JSON value. Lone surrogates, huge numbers and deep nesting pass.
 pub fn validate(text: &str) -> Result<(), serde_json::Error> {
-    serde_json::from_str::<IgnoredAny>(text).map(drop)
+    // serde_json is slower, but says what is wrong.
+    if is_json(text) { Ok(()) } else { serde_json::from_str::<IgnoredAny>(text).map(drop) }
 }
 
 #[cfg(test)]

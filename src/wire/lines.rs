@@ -5,6 +5,8 @@ use std::io;
 use bytes::{BufMut, Bytes};
 use tokio::io::{AsyncRead, AsyncReadExt};
 
+use super::let_others_run;
+
 pub struct LineReader<R> {
     source: R,
     limit: usize,
@@ -15,6 +17,8 @@ pub struct LineReader<R> {
     searched: usize,
     /// The rest of a line that was too long is being thrown away.
     discarding: bool,
+    /// The last bytes of that line so far.
+    tail: Vec<u8>,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -27,11 +31,20 @@ pub enum Line {
 
 const BLOCK: usize = 64 << 10;
 const LARGEST_READ: usize = 1 << 20;
-const HEAD: usize = 1024;
+/// How much is kept of each end of a line that is too long.
+const KEPT: usize = 1024;
 
 impl<R: AsyncRead + Unpin> LineReader<R> {
     pub fn new(source: R, limit: usize) -> Self {
-        Self { source, limit, buffer: Vec::new(), start: 0, searched: 0, discarding: false }
+        Self {
+            source,
+            limit,
+            buffer: Vec::new(),
+            start: 0,
+            searched: 0,
+            discarding: false,
+            tail: Vec::new(),
+        }
     }
 
     /// The next line, or `None` at the end. Safe to cancel.
@@ -53,6 +66,24 @@ impl<R: AsyncRead + Unpin> LineReader<R> {
                 return Ok(self.take(self.buffer.len()));
             }
         }
+    }
+
+    /// If no more input is at hand, lets the last line be handled and written on before the next
+    /// read, which would find nothing. That takes a turn of two other tasks.
+    pub async fn let_line_pass(&mut self) {
+        if self.start == self.buffer.len() {
+            let_others_run(2).await;
+        }
+    }
+
+    /// After [`Line::TooLong`], skips the rest of that line and gives its last bytes.
+    pub async fn end_of_long_line(&mut self) -> io::Result<&[u8]> {
+        while self.discarding && self.fill().await? > 0 {
+            let end = memchr::memchr(b'\n', &self.buffer);
+            self.take(end.unwrap_or(self.buffer.len()));
+            self.discarding = end.is_none();
+        }
+        Ok(&self.tail)
     }
 
     async fn fill(&mut self) -> io::Result<usize> {
@@ -78,11 +109,15 @@ impl<R: AsyncRead + Unpin> LineReader<R> {
             (self.start, self.searched) = (next, next);
             Bytes::copy_from_slice(&self.buffer[span])
         };
+        if self.discarding || bytes.len() > self.limit {
+            self.tail.extend_from_slice(&bytes[bytes.len().saturating_sub(KEPT)..]);
+            self.tail.drain(..self.tail.len().saturating_sub(KEPT));
+        }
         if std::mem::take(&mut self.discarding) {
             return None;
         }
         if bytes.len() > self.limit {
-            return Some(Line::TooLong(Bytes::copy_from_slice(&bytes[..bytes.len().min(HEAD)])));
+            return Some(Line::TooLong(Bytes::copy_from_slice(&bytes[..bytes.len().min(KEPT)])));
         }
         let line = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).trim_ascii();
         (!line.is_empty()).then(|| Line::Whole(bytes.slice_ref(line)))
@@ -114,7 +149,7 @@ mod tests {
         let large = "y".repeat(200_000);
         let input = format!("{}\n{large}\nok\n", "x".repeat(5_000_000));
         let expected = [
-            Line::TooLong("x".repeat(HEAD).into()),
+            Line::TooLong("x".repeat(KEPT).into()),
             Line::Whole(large.into()),
             Line::Whole("ok".into()),
         ];

@@ -8,6 +8,7 @@ use bytes::Bytes;
 use bytestring::ByteString;
 
 use super::RpcError;
+use super::envelope::{Envelope, Value};
 use super::json::{self, Object};
 use super::object::{Member, members_of};
 
@@ -56,10 +57,7 @@ impl Message {
         if bytes.len() <= PARSE_IN_PLACE {
             return Self::parse(bytes);
         }
-        let parsed = tokio::task::spawn_blocking(|| {
-            Self::parse(bytes).inspect(|message| drop(message.body()))
-        })
-        .await;
+        let parsed = tokio::task::spawn_blocking(|| Self::parse(bytes)).await;
         parsed.unwrap_or_else(|_| {
             Err(Malformed::anonymous(RpcError::internal("The gateway is stopping")))
         })
@@ -69,55 +67,53 @@ impl Message {
     pub fn parse(bytes: Bytes) -> Result<Self, Malformed> {
         let text = ByteString::try_from(bytes.clone())
             .unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into_owned().into());
-        if let Err(error) = json::validate(&text) {
-            let error = RpcError::new(RpcError::PARSE, format!("Parse error: {error}"));
+        let Some(envelope) = Envelope::of(&text) else {
+            let why =
+                json::validate(&text).err().map(|error| error.to_string()).unwrap_or_default();
+            let error = RpcError::new(RpcError::PARSE, format!("Parse error: {why}"));
             return Err(Malformed::new(error, &Object::or_empty(Some(&text))));
-        }
+        };
         // Some readers end a line at a lone CR, and would find a second message inside this one.
         // In valid JSON both characters are only white space.
         if memchr::memchr2(b'\r', b'\n', text.as_bytes()).is_some() {
-            return Self::locate(text.replace(['\r', '\n'], " ").into());
+            return Self::classify(text.replace(['\r', '\n'], " ").into(), envelope);
         }
-        Self::locate(text)
+        Self::classify(text, envelope)
     }
 
-    fn locate(text: ByteString) -> Result<Self, Malformed> {
-        let envelope = Object::or_empty(Some(&text));
+    fn classify(text: ByteString, envelope: Envelope) -> Result<Self, Malformed> {
         let invalid = |why: &str| {
-            Malformed::new(RpcError::invalid_request(format!("Invalid request: {why}")), &envelope)
+            let error = RpcError::invalid_request(format!("Invalid request: {why}"));
+            Malformed::new(error, &Object::or_empty(Some(&text)))
         };
-        if let Some(key) = envelope.ambiguous_key(&["id", "method", "params", "result", "error"]) {
+        let Envelope { id, method, params, result, error, ambiguous_key } = envelope;
+        if let Some(key) = ambiguous_key {
             return Err(invalid(&format!("the key `{key}` must stand once, in lower case")));
         }
-        let id = envelope.span("id");
-        let (kind, method, body) = match envelope.get("method").map(json::string) {
+        let raw = |value: &Value| &text[value.span.clone()];
+        let (kind, method, body) = match method.as_ref().map(raw).map(json::string) {
             Some(None) => return Err(invalid("`method` must be a string")),
-            Some(Some(_)) if envelope.get("id").is_some_and(|id| !is_id(id)) => {
+            Some(Some(_)) if id.as_ref().is_some_and(|id| !is_id(raw(id))) => {
                 return Err(invalid("`id` must be a string or a number"));
             }
             Some(Some(method)) => {
                 let method = match method {
-                    Cow::Borrowed(method) => text.slice_ref(method),
-                    Cow::Owned(method) => method.into(),
+                    Cow::Borrowed("tools/call") => ByteString::from_static("tools/call"),
+                    method => method.into_owned().into(),
                 };
-                (
-                    if id.is_some() { Kind::Request } else { Kind::Notification },
-                    method,
-                    envelope.span("params"),
-                )
+                (if id.is_some() { Kind::Request } else { Kind::Notification }, method, params)
             }
-            None if envelope.get("error").is_some_and(|error| error != "null") => {
-                (Kind::Error, ByteString::new(), envelope.span("error"))
+            None if error.as_ref().is_some_and(|error| raw(error) != "null") => {
+                (Kind::Error, ByteString::new(), error)
             }
-            None if envelope.get("result").is_some() => {
-                (Kind::Result, ByteString::new(), envelope.span("result"))
-            }
+            None if result.is_some() => (Kind::Result, ByteString::new(), result),
             None => {
                 return Err(invalid("a message is an object with `method`, `result` or `error`"));
             }
         };
-        drop(envelope);
-        Ok(Self::new(text, kind, method, id, body))
+        let (body, members) = body.map(|body| (body.span, body.members)).unzip();
+        let (id, members) = (id.map(|id| id.span), members.flatten().into());
+        Ok(Self(Arc::new(Parts { text, kind, method, id, body, members })))
     }
 
     fn new(
@@ -231,25 +227,52 @@ impl Message {
         self.with_body(&self.body().edit(changes))
     }
 
+    /// The message with one member of its body set to a raw value. The body is not read again.
+    pub fn with_member(&self, key: &str, raw: &str) -> Self {
+        let (Some(old), Some(body), Some(Some(members))) =
+            (self.body().span(key), &self.0.body, self.0.members.get())
+        else {
+            return self.edit(&[(key, Some(raw))]);
+        };
+        let mut members = members.clone();
+        members.iter_mut().for_each(|member| member.shift(|at| shifted(at, &old, raw)));
+        let mut parts = self.0.splice(body.start + old.start..body.start + old.end, raw);
+        parts.members = Some(members).into();
+        Self(Arc::new(parts))
+    }
+
     /// The message with members of its body's `_meta` set or removed.
     pub fn edit_meta(&self, changes: &[(&str, Option<&str>)]) -> Self {
         self.with_body(&self.body().edit_meta(changes))
     }
 
     fn splice(&self, old: Range<usize>, new: &str) -> Self {
-        let text = [&self.0.text[..old.start], new, &self.0.text[old.end..]].concat();
-        let shift = |at: usize| if at >= old.end { at - old.len() + new.len() } else { at };
-        let moved = |span: &Option<Range<usize>>| {
-            span.as_ref().map(|span| shift(span.start)..shift(span.end))
-        };
-        Self::new(
-            text.into(),
-            self.0.kind,
-            self.0.method.clone(),
-            moved(&self.0.id),
-            moved(&self.0.body),
-        )
+        Self(Arc::new(self.0.splice(old, new)))
     }
+}
+
+impl Parts {
+    fn splice(&self, old: Range<usize>, new: &str) -> Self {
+        let mut text = String::with_capacity(self.text.len() - old.len() + new.len());
+        text.extend([&self.text[..old.start], new, &self.text[old.end..]]);
+        let moved = |span: &Option<Range<usize>>| {
+            span.as_ref().map(|span| shifted(span.start, &old, new)..shifted(span.end, &old, new))
+        };
+        let (id, body) = (moved(&self.id), moved(&self.body));
+        Self {
+            text: text.into(),
+            kind: self.kind,
+            method: self.method.clone(),
+            id,
+            body,
+            members: OnceLock::new(),
+        }
+    }
+}
+
+/// Where `at` is once `old` has been replaced by `new`.
+fn shifted(at: usize, old: &Range<usize>, new: &str) -> usize {
+    if at >= old.end { at - old.len() + new.len() } else { at }
 }
 
 impl Malformed {
@@ -273,7 +296,8 @@ impl Malformed {
     }
 }
 
-fn is_id(raw: &str) -> bool {
+/// Whether a raw value can be a request's id.
+pub fn is_id(raw: &str) -> bool {
     raw.starts_with(|first: char| first == '"' || first == '-' || first.is_ascii_digit())
 }
 
@@ -301,6 +325,22 @@ mod tests {
             message.with_body(r#"{"n":1.10,"more":true}"#).with_id(r#""abc""#).with_body("{}");
         assert_eq!(spliced.text(), r#"{"result": {}, "x":"\ud83d", "id" : "abc"}"#);
         assert_eq!(spliced.id(), Some(r#""abc""#));
+    }
+
+    #[test]
+    fn the_other_members_are_still_found_after_one_is_set() {
+        let message =
+            parse(r#"{"params":{"a":1,"name":"long","z":[{"b":2}]},"method":"m","id":7}"#).unwrap();
+        let changed = message.with_member("name", "0");
+        assert_eq!(
+            changed.text(),
+            r#"{"params":{"a":1,"name":0,"z":[{"b":2}]},"method":"m","id":7}"#
+        );
+        assert_eq!(
+            Vec::from_iter(changed.body().iter()),
+            [("a", "1"), ("name", "0"), ("z", r#"[{"b":2}]"#)]
+        );
+        assert_eq!(changed.id(), Some("7"));
     }
 
     #[test]

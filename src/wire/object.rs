@@ -4,7 +4,8 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use super::json::{array, quote, same_but_for_case, string};
-use super::scan::{each_entry, skip_space, string_end, value_end};
+use super::scan::{each_entry, next_special, skip_space, string_end, value_end};
+use super::validate::Found;
 
 /// The values stay raw.
 #[derive(Debug, Clone)]
@@ -21,6 +22,25 @@ pub(super) struct Member {
     /// Only for a key that has escapes.
     decoded: Option<Box<str>>,
     value: Range<usize>,
+}
+
+impl Member {
+    /// A member that was found in `text`, for an object that starts there.
+    #[inline]
+    pub(super) fn of(found: &Found, text: &str) -> Self {
+        let Found { key, key_has_escapes, value } = found.clone();
+        let decoded =
+            if key_has_escapes { string(&text[key.clone()]).map(Box::from) } else { None };
+        Self { key, decoded, value }
+    }
+
+    /// Follows a change to the object's text.
+    #[inline]
+    pub(super) fn shift(&mut self, moved: impl Fn(usize) -> usize) {
+        for span in [&mut self.key, &mut self.value] {
+            *span = moved(span.start)..moved(span.end);
+        }
+    }
 }
 
 impl<'a> Object<'a> {
@@ -58,13 +78,15 @@ impl<'a> Object<'a> {
     }
 
     /// The raw value of `key`. Of duplicates the last counts, as in JavaScript and Python.
+    #[inline]
     pub fn get(&self, key: &str) -> Option<&'a str> {
         self.span(key).map(|span| &self.text[span])
     }
 
     /// Where the value of `key` stands in [`Object::text`].
+    #[inline]
     pub fn span(&self, key: &str) -> Option<Range<usize>> {
-        let member = self.members.iter().rfind(|member| self.key_of(member) == key)?;
+        let member = self.members.iter().rfind(|member| self.has_key(member, key))?;
         Some(member.value.clone())
     }
 
@@ -94,11 +116,10 @@ impl<'a> Object<'a> {
     pub fn ambiguous_key<'k>(&self, keys: &[&'k str]) -> Option<&'k str> {
         let mut seen = 0_u64;
         self.iter().find_map(|(own, _)| {
-            // Nearly every key is plain lower case, and then only equality can make it one of `keys`.
-            let is_plain = own.bytes().all(|byte| byte.is_ascii() && !byte.is_ascii_uppercase());
-            let is_alike =
-                |key: &&str| if is_plain { own == *key } else { same_but_for_case(own, key) };
-            let place = keys.iter().position(is_alike)?;
+            let place = keys
+                .iter()
+                .position(|key| own == *key)
+                .or_else(|| keys.iter().position(|key| same_but_for_case(own, key)))?;
             let is_repeated = seen >> place & 1 == 1;
             seen |= 1 << place;
             (is_repeated || own != keys[place]).then_some(keys[place])
@@ -113,7 +134,7 @@ impl<'a> Object<'a> {
     /// The object with each key set to a raw value, or removed for `None`. New keys go last.
     /// Every other byte stays.
     pub fn edit(&self, changes: &[(&str, Option<&str>)]) -> String {
-        let change_of = |member| changes.iter().find(|(key, _)| self.key_of(member) == *key);
+        let change_of = |member| changes.iter().find(|(key, _)| self.has_key(member, key));
         let added = changes.iter().map(|(key, raw)| key.len() + raw.map_or(0, str::len) + 4);
         let changed = self.members.iter().filter(|member| change_of(member).is_some());
         let dropped: usize = changed.map(|member| member.value.len()).sum();
@@ -155,6 +176,17 @@ impl<'a> Object<'a> {
         self.edit(&[("_meta", (!is_empty).then_some(meta.as_str()))])
     }
 
+    #[inline(always)]
+    fn has_key(&self, member: &Member, key: &str) -> bool {
+        match &member.decoded {
+            Some(decoded) => **decoded == *key,
+            None => {
+                self.text.as_bytes()[member.key.start + 1..member.key.end - 1] == *key.as_bytes()
+            }
+        }
+    }
+
+    #[inline]
     fn key_of<'m>(&'m self, member: &'m Member) -> &'m str {
         let Member { key, decoded, .. } = member;
         decoded.as_deref().unwrap_or_else(|| &self.text[key.start + 1..key.end - 1])
@@ -170,13 +202,14 @@ fn split(text: &str, members: &mut Vec<Member>) -> Option<()> {
     let bytes = text.as_bytes();
     each_entry(bytes, b'{', b'}', |key_start| {
         (bytes.get(key_start) == Some(&b'"')).then_some(())?;
-        let key = key_start..string_end(bytes, key_start)?;
+        let special = next_special(bytes, key_start + 1)?;
+        let is_plain = bytes[special] == b'"';
+        let key = key_start..if is_plain { special + 1 } else { string_end(bytes, key_start)? };
         let colon = skip_space(bytes, key.end);
         (bytes.get(colon) == Some(&b':')).then_some(())?;
         let start = skip_space(bytes, colon + 1);
         let end = value_end(bytes, start)?;
-        let has_escapes = bytes[key.clone()].iter().fold(false, |any, byte| any | (*byte == b'\\'));
-        let decoded = if has_escapes { Some(string(&text[key.clone()])?.into()) } else { None };
+        let decoded = if is_plain { None } else { Some(string(&text[key.clone()])?.into()) };
         members.push(Member { key, decoded, value: start..end });
         Some(end)
     })

@@ -4,8 +4,10 @@
 //! that a validator would reject, never a panic.
 
 use memchr::memchr;
+use wide::u8x16;
 
 /// The first position at or after `at` that is not JSON white space.
+#[inline(always)]
 pub fn skip_space(bytes: &[u8], mut at: usize) -> usize {
     while matches!(bytes.get(at), Some(b' ' | b'\t' | b'\r' | b'\n')) {
         at += 1;
@@ -26,11 +28,51 @@ pub fn value_end(bytes: &[u8], start: usize) -> Option<usize> {
     }
 }
 
+/// The first quote, backslash or control character at or after `at`.
+#[inline(always)]
+pub fn next_special(bytes: &[u8], mut at: usize) -> Option<usize> {
+    while let Some(chunk) = bytes.get(at..)?.first_chunk() {
+        match specials(chunk) {
+            0 => at += 16,
+            found => return Some(at + found.trailing_zeros() as usize),
+        }
+    }
+    last_special(bytes, at)
+}
+
+/// The same, where fewer than 16 bytes are left.
+fn last_special(bytes: &[u8], at: usize) -> Option<usize> {
+    let offset = match bytes.last_chunk() {
+        Some(chunk) => {
+            let found = specials(chunk) >> (at + 16 - bytes.len());
+            (found != 0).then(|| found.trailing_zeros() as usize)
+        }
+        None => bytes[at..].iter().position(|byte| matches!(byte, b'"' | b'\\' | ..=0x1f)),
+    };
+    Some(at + offset?)
+}
+
+/// A bit for each byte.
+#[inline(always)]
+fn specials(chunk: &[u8; 16]) -> u32 {
+    let chunk = u8x16::from_array(*chunk);
+    let is_quote = chunk.simd_eq(u8x16::splat(b'"'));
+    let is_backslash = chunk.simd_eq(u8x16::splat(b'\\'));
+    let is_control = chunk.min(u8x16::splat(0x1f)).simd_eq(chunk);
+    (is_quote | is_backslash | is_control).to_bitmask()
+}
+
 /// The position just past the string whose opening quote is at `start`.
+#[inline]
 pub fn string_end(bytes: &[u8], start: usize) -> Option<usize> {
-    // Keys, ids and JSON held in a string have a quote every few bytes: too near for memchr to pay.
+    let at = next_special(bytes, start + 1)?;
+    if bytes[at] == b'"' { Some(at + 1) } else { escaped_string_end(bytes, at) }
+}
+
+/// Only quotes matter here, so this passes the other escapes by.
+fn escaped_string_end(bytes: &[u8], mut at: usize) -> Option<usize> {
+    // JSON held in a string has a quote every few bytes: too near for memchr to pay.
     const NEAR: usize = 24;
-    let mut at = start + 1;
     loop {
         let mut plain = 0;
         while plain < NEAR {

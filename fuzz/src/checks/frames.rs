@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use tokio::io::{AsyncRead, ReadBuf};
 
 use crate::wire::json::{self, Object};
-use crate::wire::{Kind, Line, LineReader, Message};
+use crate::wire::{Kind, Line, LineReader, Message, RpcError};
 
 pub fn check(input: &[u8]) {
     check_lines(input);
@@ -70,8 +70,17 @@ impl AsyncRead for Trickle<'_> {
 fn check_message(input: &[u8], text: &str) {
     let message = match Message::parse(Bytes::copy_from_slice(input)) {
         Ok(message) => message,
-        Err(malformed) => return assert_one_line_of_json(&malformed.reply()),
+        Err(malformed) => {
+            let is_json = serde_json::from_str::<&RawValue>(text).is_ok();
+            assert_eq!(malformed.error.code == RpcError::PARSE, !is_json);
+            return assert_one_line_of_json(&malformed.reply());
+        }
     };
+    let members =
+        |object: Object| Vec::from_iter(object.iter().map(|(key, raw)| format!("{key}={raw}")));
+    for message in [&message, &message.with_member("name", "[1]")] {
+        assert_eq!(members(message.body()), members(Object::or_empty(message.raw_body())));
+    }
     let edited = message.with_id("\"new\"").edit_meta(&[("added", Some("1"))]);
     assert_one_line_of_json(&message);
     assert_one_line_of_json(&edited);
@@ -101,6 +110,7 @@ fn assert_one_line_of_json(message: &Message) {
 }
 
 fn check_scanner(text: &str) {
+    assert_eq!(json::validate(text).is_ok(), serde_json::from_str::<&RawValue>(text).is_ok());
     // These also get text that nothing has validated.
     let (object, array, string) =
         (Object::parse(text), json::array(text), json::string(text.trim()));

@@ -106,6 +106,14 @@ fn garbage_and_oversized_lines_from_the_host_get_errors_and_the_session_goes_on(
     }
     let oversized = host.call("mcp__s__echo", json!({ "pad": "x".repeat(200_000) }));
     assert!(oversized["error"]["message"].as_str().unwrap().starts_with("LIMIT_EXCEEDED"));
+    for size in [66_000, 200_000, 3_000_000] {
+        let params =
+            json!({ "name": "mcp__s__echo", "arguments": { "pad": "x".repeat(size), "id": 1 } });
+        let id_last =
+            json!({ "method": "tools/call", "params": params, "id": "last", "jsonrpc": "2.0" });
+        host.send_bytes(format!("{id_last}\n").as_bytes());
+        assert_eq!(error_code(&host.reply("\"last\"")), -32600);
+    }
     host.send_bytes(
         "\u{feff}{\"jsonrpc\":\"2.0\",\"id\":\"p\",\"method\":\"ping\"}\r\n".as_bytes(),
     );
