@@ -79,7 +79,8 @@ impl Calls {
             Ok(operation) => operation,
             Err(stopped) => return self.turn_away(stopped),
         };
-        match lease.forward(request, caller, Some(&tool.input_schema)).await {
+        let (forwarded, ()) = tokio::join!(biased; lease.forward(request, caller, Some(&tool.input_schema)), operation.announce(self));
+        match forwarded {
             Ok(reply) if tasks::is_handle(&reply) => self.follow_task(operation, reply, lease),
             Ok(reply) => operation.conclude(self, reply.message, reply.revision).await,
             Err(error) => Box::pin(operation.abandon(self, error)).await,
@@ -168,7 +169,7 @@ impl Calls {
         let tools: Vec<_> = (self.catalog.servers().iter().zip(lists.iter().flatten()))
             .flat_map(|(server, list)| list.items.iter().map(|(name, _)| (server.name(), &**name)))
             .collect();
-        for warning in policy.unmatched_rules(&tools) {
+        for (_, warning) in policy.unmatched_rules(&tools) {
             tracing::warn!("{}", one_line(&warning));
         }
     }

@@ -14,8 +14,8 @@ use crate::ledger::{CallRecord, Outcome, Reservation, ReserveError, Settlement, 
 use crate::os::terminal::one_line;
 use crate::policy::{Admission, Amount, Answered, Refusal, RefusalCode, Standing, cost_notice};
 use crate::results::{Origin, estimate_tokens};
-use crate::wire::json::{self, Object};
-use crate::wire::{Kind, Message};
+use crate::wire::json;
+use crate::wire::{Kind, Message, let_others_run};
 
 pub struct Operation {
     pub(super) tool: Arc<Tool>,
@@ -52,23 +52,33 @@ impl Operation {
             let reservation = Box::pin(reserving)
                 .await
                 .map_err(|error| Stopped::refused(record, refusal(error, policy.currency())))?;
-            let (server, name) = (tool.server.name(), one_line(&tool.name));
-            let currency = policy.currency();
-            let left = fmt::from_fn(|out| {
-                reservation.standings().iter().try_for_each(|standing| {
-                    let Standing { budget, .. } = standing;
-                    write!(
-                        out,
-                        "; {} left in {:?}",
-                        budget.unit.number(standing.remaining()),
-                        budget.name
-                    )
-                })
-            });
-            tracing::info!(call = id, "reserved {price} {currency} for {server}/{name}{left}");
             Hold::Reserved(reservation)
         };
         Ok(Self { tool, id, price: admission.price, hold: Box::new(hold), began: Instant::now() })
+    }
+
+    /// Logs the reservation, if there is one, once the request has been written.
+    pub(super) async fn announce(&self, calls: &Calls) {
+        let Hold::Reserved(reservation) = &*self.hold else { return };
+        let_others_run(1).await;
+        let left = fmt::from_fn(|out| {
+            reservation.standings().iter().try_for_each(|standing| {
+                let Standing { budget, .. } = standing;
+                write!(
+                    out,
+                    "; {} left in {:?}",
+                    budget.unit.number(standing.remaining()),
+                    budget.name
+                )
+            })
+        });
+        let (policy, price) = (calls.catalog.policy(), self.price.unwrap_or_default());
+        let (server, name) = (self.tool.server.name(), one_line(&self.tool.name));
+        tracing::info!(
+            call = self.id,
+            "reserved {price} {} for {server}/{name}{left}",
+            policy.currency()
+        );
     }
 
     /// Ends with the server's final reply. Paging comes before the settlement so that one write
@@ -169,7 +179,7 @@ impl Calls {
         let above = self.catalog.page_out_above(tool);
         let delivery =
             self.services.store.page_out(reply.shared_body(), above, || self.origin(tool)).await;
-        let reply = delivery.replacement.map_or(reply.clone(), |result| reply.with_body(&result));
+        let reply = delivery.replacement.map(|result| reply.with_body(&result)).unwrap_or(reply);
         let result = reply.body();
         let stored = delivery
             .id
@@ -177,7 +187,8 @@ impl Calls {
             .and(result.meta().get("gateway/result"))
             .map(|raw| ("gateway/result", raw));
         let reply = with_own_meta(&result, stored.as_slice())
-            .map_or(reply.clone(), |result| reply.with_body(&result));
+            .map(|result| reply.with_body(&result))
+            .unwrap_or(reply);
         (usage.tokens, usage.tokens_saved, usage.result_id) =
             (delivery.tokens, delivery.tokens_saved, delivery.id);
         (self.catalog.publish_uris(tool.server.name(), "tools/call", reply), usage)
@@ -212,16 +223,15 @@ pub(super) fn judge(
 
 /// Hosts do not show `_meta` to the model, so the cost is also the last text block.
 fn annotate(reply: Message, line: &str, cost: &str) -> Message {
-    let Some(result) =
-        reply.raw_body().filter(|_| reply.kind() == Kind::Result).and_then(Object::parse)
-    else {
+    if reply.kind() != Kind::Result || !reply.raw_body().is_some_and(|raw| raw.starts_with('{')) {
         return reply;
-    };
+    }
+    let result = reply.body();
     let line = content::text_block(line);
     let content =
         json::join(result.array("content").unwrap_or_default().into_iter().chain([line.as_str()]));
     let meta = result.meta().with("gateway/cost", cost);
-    reply.with_body(&result.edit(&[("content", Some(&content)), ("_meta", Some(&meta))]))
+    reply.edit(&[("content", Some(&content)), ("_meta", Some(&meta))])
 }
 
 fn refusal(error: ReserveError, currency: &str) -> Refusal {

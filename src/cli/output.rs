@@ -58,11 +58,6 @@ pub fn table(headings: &[&str], rows: impl IntoIterator<Item = Vec<String>>) {
     }
 }
 
-/// As in `1 tool` and `2 tools`.
-pub fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
-
 /// A reader that went away, as `head` does, is a quiet exit. Any other lost output is an error.
 fn finish(written: io::Result<()>) {
     match written {

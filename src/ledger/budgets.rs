@@ -13,7 +13,7 @@ use super::db::{Connection, Transaction, values};
 use super::error::{LedgerError, ReserveError, Result};
 use super::meter::{Metered, measure, window};
 use super::queue::Request;
-use crate::policy::{Amount, Budget, Claim, Mode, Per, Standing, Unit, Window};
+use crate::policy::{Amount, Budget, Claim, Mode, Per, Policy, Standing, Unit, Window};
 
 impl Ledger {
     /// The test that [`Ledger::reserve`] makes, holding nothing. Returns the budgets as they are.
@@ -62,8 +62,27 @@ impl Ledger {
         .await
     }
 
+    /// The standings of a policy's budgets, each with its currency, and if `with_others` those of
+    /// every other budget that a call has drawn on.
+    pub async fn overview(
+        &self,
+        policy: &Policy,
+        with_others: bool,
+    ) -> Result<Vec<(Standing, String)>> {
+        let own = policy.budgets();
+        let mut others = if with_others { self.known_budgets().await? } else { Vec::new() };
+        others.retain(|(other, _)| own.iter().all(|budget| budget.name != other.name));
+        let budgets: Vec<_> =
+            own.iter().chain(others.iter().map(|(other, _)| other)).cloned().collect();
+        let with_currency = |standing: Standing| {
+            let other = others.iter().find(|(other, _)| other.name == standing.budget.name);
+            (standing, other.map_or(policy.currency(), |(_, currency)| currency).to_owned())
+        };
+        Ok(self.standings(&budgets, None).await?.into_iter().map(with_currency).collect())
+    }
+
     /// Every budget that a call has drawn on, as last defined, with its currency.
-    pub async fn known_budgets(&self) -> Result<Vec<(Arc<Budget>, String)>> {
+    pub(super) async fn known_budgets(&self) -> Result<Vec<(Arc<Budget>, String)>> {
         self.read(|tx| {
             tx.db.all("SELECT name, definition FROM budgets ORDER BY name", &[], |row| {
                 let (name, json): (String, String) = (row.take()?, row.take()?);

@@ -7,7 +7,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use crate::os::random;
-use crate::policy::{Amount, RefusalCode};
+use crate::policy::{self, Amount, RefusalCode};
 
 #[derive(Debug, Clone, Default)]
 pub struct CallRecord {
@@ -94,5 +94,6 @@ pub fn new_call_id() -> String {
         LazyLock::new(|| AtomicU64::new(u64::from_le_bytes(random::bytes())));
     let count = COUNT.fetch_add(1, Ordering::Relaxed) & ((1 << 52) - 1);
     let millisecond = Timestamp::now().as_millisecond().unsigned_abs();
-    format!("{:024x}", u128::from(millisecond) << 52 | u128::from(count))
+    let id = (u128::from(millisecond) << 52 | u128::from(count)).to_be_bytes();
+    policy::to_hex(&id[4..])
 }

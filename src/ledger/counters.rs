@@ -23,6 +23,7 @@ pub struct Counter {
     pub spent: i64,
     pub reserved: i64,
     pub pruned: i64,
+    is_stored: bool,
     is_changed: bool,
 }
 
@@ -47,6 +48,7 @@ impl Counter {
             spent: row.take()?,
             reserved: row.take()?,
             pruned: row.take()?,
+            is_stored: true,
             is_changed: false,
         })
     }
@@ -134,11 +136,16 @@ impl Counters {
                          AND ends = ?4 AND starts = ?5",
                         &row[..5],
                     )?;
+                } else if it.is_stored {
+                    db.write(
+                        "UPDATE counters SET drawn_at = ?6, currency = ?7, spent = ?8, reserved = ?9, \
+                         pruned = ?10 WHERE budget = ?1 AND measure = ?2 AND subject = ?3 \
+                         AND ends = ?4 AND starts = ?5",
+                        &row,
+                    )?;
                 } else {
                     db.write(
-                        "INSERT INTO counters VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10) \
-                         ON CONFLICT (budget, measure, subject, ends, starts) DO UPDATE \
-                         SET drawn_at = ?6, currency = ?7, spent = ?8, reserved = ?9, pruned = ?10",
+                        "INSERT INTO counters VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)",
                         &row,
                     )?;
                 }

@@ -115,21 +115,34 @@ impl Entry {
         self.draws.as_deref().unwrap_or_default()
     }
 
-    /// Where a commit can be in doubt, an index makes a repeated audit row a conflict.
     pub fn append(&self, db: &mut dyn Connection) -> Result<()> {
-        self.insert(db, insert!("journal", " ON CONFLICT DO NOTHING"))
+        Self::append_all(db, std::slice::from_ref(self))
+    }
+
+    /// Where a commit can be in doubt, an index makes a repeated audit row a conflict.
+    pub fn append_all(db: &mut dyn Connection, entries: &[Self]) -> Result<()> {
+        for entries in entries.chunks(32) {
+            let draws = entries.iter().map(Self::draws_as_json).collect::<Result<Vec<_>>>()?;
+            let rows: Vec<_> =
+                entries.iter().zip(&draws).map(|(entry, draws)| entry.row(draws)).collect();
+            let sets: Vec<_> = rows.iter().map(|row| &row[..]).collect();
+            db.write_each(insert!("journal", " ON CONFLICT DO NOTHING"), &sets)?;
+        }
+        Ok(())
     }
 
     pub fn hold(&self, db: &mut dyn Connection) -> Result<()> {
-        self.insert(db, insert!("holds", ""))
+        db.write(insert!("holds", ""), &self.row(&self.draws_as_json()?))
     }
 
-    fn insert(&self, db: &mut dyn Connection, sql: &str) -> Result<()> {
+    fn draws_as_json(&self) -> Result<Option<String>> {
+        self.draws.as_ref().map(serde_json::to_string).transpose().map_err(LedgerError::unavailable)
+    }
+
+    fn row<'a>(&'a self, draws: &'a Option<String>) -> [Value<'a>; 25] {
         let Self { call, usage, .. } = self;
-        let draws = self.draws.as_ref().map(serde_json::to_string).transpose();
-        let draws = draws.map_err(LedgerError::unavailable)?;
         let micros = u64::try_from(usage.duration.as_micros()).unwrap_or(u64::MAX);
-        let row: [Value; 25] = values![
+        values![
             self.at,
             self.called_at,
             &*self.kind,
@@ -147,7 +160,7 @@ impl Entry {
             self.charged,
             self.amount,
             self.calls,
-            &draws,
+            draws,
             micros,
             usage.result_bytes,
             usage.tokens,
@@ -155,8 +168,7 @@ impl Entry {
             &usage.result_id,
             &self.note,
             &self.process,
-        ];
-        db.write(sql, &row)
+        ]
     }
 
     pub fn read(row: &mut Row) -> Result<Self> {

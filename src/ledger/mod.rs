@@ -26,9 +26,10 @@ mod verify;
 mod writer;
 
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use tokio::sync::{Semaphore, oneshot};
 
 pub use approvals::{Approval, ApprovalRequest, Decision, PendingApproval};
@@ -45,6 +46,7 @@ use error::Result;
 use journal::Entry;
 use meter::Metered;
 use queue::{Queue, Request, Urgency, Work};
+use writer::Writer;
 
 /// A call waits no longer than this for the ledger, whatever the database does.
 const ANSWER_WITHIN: Duration = Duration::from_secs(4);
@@ -62,6 +64,11 @@ struct Shared {
     queue: Queue,
     pool: Arc<Semaphore>,
     keep_free_calls_for: Duration,
+    writer: OnceLock<Weak<Mutex<Writer>>>,
+    /// Each call that wants or holds a reservation has a clone.
+    open_calls: Arc<()>,
+    /// A lone call makes its own reservation, which saves waking two threads.
+    reserves_in_place: bool,
     /// A settlement that changes no total is written behind the reply.
     trails_settlements: bool,
 }
@@ -73,12 +80,16 @@ impl Ledger {
     }
 
     fn with_clock(settings: &LedgerSettings, state_dir: &Path, clock: Option<Clock>) -> Self {
+        let is_unsynced = settings.sync == SyncMode::Normal && settings.url.is_none();
         let shared = Shared {
             database: Database::new(settings, state_dir, clock),
             queue: Queue::default(),
             pool: Arc::new(Semaphore::new(POOL_SIZE)),
             keep_free_calls_for: settings.keep_free_calls_for,
-            trails_settlements: settings.sync == SyncMode::Normal && settings.url.is_none(),
+            writer: OnceLock::new(),
+            open_calls: Arc::default(),
+            reserves_in_place: is_unsynced,
+            trails_settlements: is_unsynced,
         };
         Self { shared: Arc::new(shared) }
     }
@@ -94,8 +105,11 @@ impl Ledger {
     ) -> Result<Reservation, ReserveError> {
         let (reply, answer) = oneshot::channel();
         let (call, currency, claims) = (call.clipped(), currency.to_owned(), self.metered(claims));
-        let request = Request { call, price, currency, claims, reply };
-        self.shared.submit(Urgency::Now, |work| work.requests.push(request));
+        let presence = self.shared.open_calls.clone();
+        let request = Request { call, price, currency, claims, reply, presence };
+        if let Some(request) = self.shared.reserve_if_alone(request) {
+            self.shared.submit(Urgency::Now, |work| work.requests.push(request));
+        }
         match tokio::time::timeout(ANSWER_WITHIN, answer).await {
             Ok(Ok(decision)) => decision.map(Reservation::received),
             _ => Err(LedgerError::unavailable("it did not answer in time").into()),
@@ -205,13 +219,23 @@ impl Ledger {
 }
 
 impl Shared {
+    /// Gives the request back if it must queue. Calls that overlap do, so that they share a commit.
+    fn reserve_if_alone(&self, request: Request) -> Option<Request> {
+        let is_alone = self.reserves_in_place && Arc::strong_count(&self.open_calls) == 2;
+        let writer = self.writer.get().filter(|_| is_alone).and_then(Weak::upgrade);
+        match writer.as_deref().and_then(Mutex::try_lock) {
+            Some(mut writer) => writer.reserve_at_once(request),
+            None => Some(request),
+        }
+    }
+
     fn submit(self: &Arc<Self>, urgency: Urgency, add: impl FnOnce(&mut Work)) {
         if !self.queue.push(urgency, add) {
             return;
         }
         let shared = self.clone();
         let thread = std::thread::Builder::new().name("ledger".into());
-        if let Err(error) = thread.spawn(|| writer::Writer::run(shared)) {
+        if let Err(error) = thread.spawn(|| Writer::run(shared)) {
             tracing::error!("cannot start the ledger's thread: {error}");
             self.queue.writer_is_gone();
         }

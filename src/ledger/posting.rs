@@ -69,7 +69,8 @@ pub fn post(tx: &mut Transaction, work: &Work, decisions: &mut Decisions) -> Res
             format!("{} entries were lost while the ledger was unavailable", work.lost_audits);
         Entry::event("audit_gap", detail, tx.now).append(tx.db)?;
     }
-    work.audits.iter().chain(&ended).try_for_each(|entry| entry.append(tx.db))
+    Entry::append_all(tx.db, &work.audits)?;
+    Entry::append_all(tx.db, &ended)
 }
 
 /// Removes holds, and says which were there. Only whoever removes a hold may charge it, so a

@@ -1,6 +1,7 @@
 //! The work that waits for the ledger's writer. Whatever gathers here shares one commit.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
@@ -15,7 +16,7 @@ use crate::policy::{Amount, Standing};
 
 /// How long audit rows gather before they are written.
 const LINGER: Duration = Duration::from_millis(50);
-/// How long an ending that nobody waits for may wait for the next reservation's commit.
+/// How long endings that nobody waits for gather.
 const TRAIL: Duration = Duration::from_millis(1);
 /// So many audit rows are written without waiting for more.
 const FULL_BATCH: usize = 256;
@@ -61,6 +62,8 @@ pub struct Request {
     pub currency: String,
     pub claims: Vec<Metered>,
     pub reply: oneshot::Sender<Result<Reservation, ReserveError>>,
+    /// A clone of `Shared::open_calls`.
+    pub presence: Arc<()>,
 }
 
 /// A reservation that wants settling.
@@ -95,7 +98,7 @@ impl Work {
     }
 
     /// Moves `later` behind this work.
-    fn take_from(&mut self, later: &mut Self) {
+    pub fn take_from(&mut self, later: &mut Self) {
         self.requests.append(&mut later.requests);
         self.endings.append(&mut later.endings);
         later.audits.drain(..).for_each(|entry| self.audit(entry));

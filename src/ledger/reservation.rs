@@ -21,6 +21,7 @@ pub struct Reservation {
     standings: Vec<Standing>,
     /// Until the caller has it, the call cannot have been sent.
     is_received: bool,
+    _presence: Arc<()>,
 }
 
 impl Reservation {
@@ -29,8 +30,10 @@ impl Reservation {
         hold: Entry,
         claims: Vec<Metered>,
         standings: Vec<Standing>,
+        presence: Arc<()>,
     ) -> Self {
-        Self { shared, open: Some(Box::new((hold, claims))), standings, is_received: false }
+        let open = Some(Box::new((hold, claims)));
+        Self { shared, open, standings, is_received: false, _presence: presence }
     }
 
     pub(super) fn received(mut self) -> Self {

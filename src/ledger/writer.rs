@@ -3,12 +3,14 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
+
 use super::budgets::Remembered;
 use super::call::{Outcome, Settlement};
 use super::db::{Access, Slot, Transaction};
 use super::error::{LedgerError, Result};
 use super::posting::{Decisions, post};
-use super::queue::{Ending, Work};
+use super::queue::{Ending, Request, Work};
 use super::reservation::Reservation;
 use super::{Shared, amend, upkeep};
 use crate::policy::Amount;
@@ -33,19 +35,24 @@ pub struct Writer {
 impl Writer {
     /// Runs until nothing else refers to the ledger.
     pub fn run(shared: Arc<Shared>) {
-        let mut writer = Self {
-            shared,
+        let writer = Arc::new(Mutex::new(Self {
+            shared: shared.clone(),
             connection: None,
             work: Work::default(),
             budgets: Remembered::default(),
             open_holds: 0,
             next_upkeep: Instant::now(),
             trouble: None,
-        };
+        }));
+        shared.writer.get_or_init(|| Arc::downgrade(&writer));
+        let mut arrived = Work::default();
         loop {
-            let is_last = Arc::strong_count(&writer.shared) == 1;
+            // This function and the writer have one each.
+            let is_last = Arc::strong_count(&shared) == 2;
             let wait = if is_last { Duration::ZERO } else { TICK };
-            writer.shared.queue.take(&mut writer.work, Instant::now() + wait);
+            shared.queue.take(&mut arrived, Instant::now() + wait);
+            let mut writer = writer.lock();
+            writer.work.take_from(&mut arrived);
             writer.work.is_closing |= is_last;
             writer.turn();
             if is_last {
@@ -54,13 +61,29 @@ impl Writer {
         }
     }
 
+    /// Makes a reservation on the caller's thread, if that needs no waiting. Gives the request back
+    /// otherwise, and also if it does not fit: endings that are still queued may make room.
+    pub fn reserve_at_once(&mut self, request: Request) -> Option<Request> {
+        let is_idle = self.trouble.is_none() && !self.work.has_writes();
+        if !is_idle || !self.connection.as_mut().is_some_and(|db| db.try_to_begin_writing()) {
+            return Some(request);
+        }
+        self.work.requests.push(request);
+        let (written, decisions) = self.post();
+        if written.is_ok() && decisions.requests.iter().any(|decision| decision.is_err()) {
+            return self.work.requests.pop();
+        }
+        self.conclude(written, decisions);
+        None
+    }
+
     fn turn(&mut self) {
         self.work.requests.retain(|request| !request.reply.is_closed());
         let mut has_written = false;
         if self.work.has_writes() || self.open_holds > 0 {
-            let written = self.write();
+            let (written, decisions) = self.post();
             has_written = written.is_ok();
-            self.report(written);
+            self.conclude(written, decisions);
         }
         if !self.work.corrections.is_empty() && !self.work.has_writes() {
             let corrected = self.correct();
@@ -84,7 +107,7 @@ impl Writer {
         }
     }
 
-    fn write(&mut self) -> Result<()> {
+    fn post(&mut self) -> (Result<()>, Decisions) {
         let Self { shared, connection, work, budgets, open_holds, .. } = self;
         let mut decisions = Decisions::default();
         let holds_anything = *open_holds > 0 || !work.requests.is_empty();
@@ -96,11 +119,15 @@ impl Writer {
                 post(tx, work, &mut decisions)?;
                 budgets.record(tx.db, &work.requests)
             });
+        (written, decisions)
+    }
+
+    fn conclude(&mut self, written: Result<()>, decisions: Decisions) {
         match &written {
             Ok(()) => self.answer(decisions),
             Err(error) => self.fail(decisions, error),
         }
-        written
+        self.report(written);
     }
 
     fn answer(&mut self, decisions: Decisions) {
@@ -118,7 +145,13 @@ impl Writer {
         for (request, decision) in work.requests.drain(..).zip(decisions.requests) {
             self.open_holds += usize::from(decision.is_ok());
             let _ = request.reply.send(decision.map(|(hold, standings)| {
-                Reservation::new(self.shared.clone(), hold, request.claims, standings)
+                Reservation::new(
+                    self.shared.clone(),
+                    hold,
+                    request.claims,
+                    standings,
+                    request.presence,
+                )
             }));
         }
         work.audits.clear();

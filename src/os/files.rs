@@ -1,4 +1,4 @@
-//! Files and folders that only their owner can read.
+//! Private files and folders, and replacing a file in one step.
 
 use std::fs::{self, DirBuilder, File, OpenOptions};
 use std::io::{self, Write};
@@ -25,13 +25,21 @@ pub fn write_private(path: &Path, contents: &[u8]) -> io::Result<()> {
     if let Some(folder) = path.parent().filter(|folder| !folder.as_os_str().is_empty()) {
         create_private_dir(folder)?;
     }
+    replace(path, contents, private_options())
+}
+
+/// Like [`write_private`], for a file that is meant to be shared.
+pub fn write_shared(path: &Path, contents: &[u8]) -> io::Result<()> {
+    replace(path, contents, File::options())
+}
+
+fn replace(path: &Path, contents: &[u8], mut options: OpenOptions) -> io::Result<()> {
     let draft = path.with_added_extension(format!("{}.tmp", random::token()));
-    let written =
-        private_options().write(true).create_new(true).open(&draft).and_then(|mut file| {
-            file.write_all(contents)?;
-            file.sync_data()?;
-            fs::rename(&draft, path)
-        });
+    let written = options.write(true).create_new(true).open(&draft).and_then(|mut file| {
+        file.write_all(contents)?;
+        file.sync_data()?;
+        fs::rename(&draft, path)
+    });
     if written.is_err() {
         let _ = fs::remove_file(&draft);
     }

@@ -1,4 +1,4 @@
-//! Makes other people's text harmless to show.
+//! Text for showing: other people's made harmless, and counts.
 
 use std::borrow::Cow;
 
@@ -10,6 +10,16 @@ pub fn one_line(text: &str) -> Cow<'_, str> {
 /// Like [`one_line`], but line feeds and tabs stay.
 pub fn printable(text: &str) -> Cow<'_, str> {
     escape(text, |character| acts_on_display(character) && !matches!(character, '\n' | '\t'))
+}
+
+/// `1 line`, `2 matches`, `0 entries`.
+pub fn counted(count: u64, noun: &str) -> String {
+    match noun.strip_suffix('y') {
+        _ if count == 1 => format!("1 {noun}"),
+        Some(stem) => format!("{count} {stem}ies"),
+        None if noun.ends_with("ch") => format!("{count} {noun}es"),
+        None => format!("{count} {noun}s"),
+    }
 }
 
 fn acts_on_display(character: char) -> bool {

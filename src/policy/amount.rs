@@ -104,9 +104,19 @@ impl FromStr for Amount {
 /// At least two decimal places, and as many more as the amount has.
 impl fmt::Display for Amount {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut number = Decimal::new(self.0, PLACES).normalize();
-        number.rescale(number.scale().max(2));
-        f.pad(&number.to_string())
+        // Written from the right. `Decimal` is several times slower, and each priced call prints five.
+        let (mut rest, mut places) = (self.0.unsigned_abs(), PLACES);
+        while places > 2 && rest % 10 == 0 {
+            (rest, places) = (rest / 10, places - 1);
+        }
+        let mut text = [b'-'; 22];
+        let (mut start, point) = (text.len(), text.len() - 1 - places as usize);
+        while rest > 0 || start >= point {
+            start -= 1;
+            (text[start], rest) =
+                if start == point { (b'.', rest) } else { (b'0' + (rest % 10) as u8, rest / 10) };
+        }
+        f.pad(str::from_utf8(&text[start - usize::from(self.0 < 0)..]).map_err(|_| fmt::Error)?)
     }
 }
 

@@ -75,6 +75,12 @@ impl Budget {
         }
     }
 
+    /// Whether it caps what its tools cost. A budget per label or per arguments does not, since a
+    /// model can invent new ones.
+    pub fn is_cover(&self) -> bool {
+        self.unit == Unit::Cost && !matches!(self.per, Some(Per::Label | Per::Arguments))
+    }
+
     /// The period that holds `now`, or `None` if the budget never resets.
     pub fn period(&self, now: Timestamp) -> Option<Range<Timestamp>> {
         self.window.period(&self.zone, now)

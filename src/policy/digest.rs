@@ -13,15 +13,19 @@ const MAX_DEPTH: usize = 32;
 pub fn arguments_digest(raw: Option<&str>) -> String {
     let mut hash = Sha256::new();
     feed(&mut hash, raw.map(str::trim).filter(|raw| *raw != "null").unwrap_or("{}"), 0);
-    // `hex::encode` goes character by character, and this runs for every call.
-    let mut digits = vec![0; 2 * Sha256::output_size()];
-    let _ = hex::encode_to_slice(hash.finalize(), &mut digits);
+    to_hex(&hash.finalize())
+}
+
+/// Faster than `hex::encode`, which goes character by character. Every call needs two.
+pub fn to_hex(bytes: &[u8]) -> String {
+    let mut digits = vec![0; 2 * bytes.len()];
+    let _ = hex::encode_to_slice(bytes, &mut digits);
     String::from_utf8(digits).unwrap_or_default()
 }
 
 fn feed(hash: &mut Sha256, raw: &str, depth: usize) {
     if depth < MAX_DEPTH {
-        if let Some(object) = Object::parse(raw) {
+        if let Some(object) = raw.starts_with('{').then(|| Object::parse(raw)).flatten() {
             let mut members: Vec<_> = object.iter().collect();
             if !members.iter().any(|(key, _)| is_garbled(key)) {
                 // Stable, and blind to case: of two such keys, the later is the one that counts.
@@ -33,7 +37,7 @@ fn feed(hash: &mut Sha256, raw: &str, depth: usize) {
                 }
                 return;
             }
-        } else if let Some(items) = json::array(raw) {
+        } else if let Some(items) = raw.starts_with('[').then(|| json::array(raw)).flatten() {
             open(hash, b'[', items.len());
             return items.into_iter().for_each(|item| feed(hash, item, depth + 1));
         } else if let Some(string) = json::string(raw).filter(|string| !is_garbled(string)) {

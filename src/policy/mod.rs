@@ -21,7 +21,7 @@ mod window;
 
 pub use amount::{Amount, Quantity};
 pub use budget::{Budget, Claim, Mode, Per, Unit};
-pub use digest::arguments_digest;
+pub use digest::{arguments_digest, to_hex};
 pub use document::document;
 pub use glob::Glob;
 pub use notice::cost_notice;

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use serde_json::json;
+use serde::Serialize;
 
 use super::{Amount, Mode, Standing, Unit};
 
@@ -14,7 +14,8 @@ pub fn cost_notice(
     currency: &str,
     standings: &[Standing],
 ) -> (String, String) {
-    let mut line = format!("[gateway] Cost: {charged} {currency}.");
+    let mut line = String::with_capacity(128);
+    let _ = write!(line, "[gateway] Cost: {charged} {currency}.");
     let caps = standings.iter().filter(|standing| {
         standing.budget.unit == Unit::Cost && standing.budget.mode == Mode::Enforce
     });
@@ -37,16 +38,26 @@ pub fn cost_notice(
             "."
         });
     }
-    let budgets: Vec<_> = standings
-        .iter()
-        .map(|standing| {
-            let remaining = standing.budget.unit.number(standing.remaining());
-            json!({ "name": standing.budget.name, "remaining": remaining })
-        })
-        .collect();
-    let meta =
-        json!({ "call_id": call_id, "charged": charged, "currency": currency, "budgets": budgets });
-    (line, meta.to_string())
+    let budgets = standings.iter().map(|standing| Remaining {
+        name: &standing.budget.name,
+        remaining: standing.budget.unit.number(standing.remaining()),
+    });
+    let cost = Cost { call_id, charged, currency, budgets: budgets.collect() };
+    (line, serde_json::to_string(&cost).expect("plain data always serializes"))
+}
+
+#[derive(Serialize)]
+struct Cost<'a> {
+    call_id: &'a str,
+    charged: Amount,
+    currency: &'a str,
+    budgets: Vec<Remaining<'a>>,
+}
+
+#[derive(Serialize)]
+struct Remaining<'a> {
+    name: &'a str,
+    remaining: String,
 }
 
 #[cfg(test)]

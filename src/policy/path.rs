@@ -82,7 +82,9 @@ impl Path {
 /// Whether a decoded string had a lone surrogate or a NUL, which parsers variously drop, replace
 /// or stop at.
 pub fn is_garbled(text: &str) -> bool {
-    text.contains(['\0', char::REPLACEMENT_CHARACTER])
+    // The second is the first byte of U+FFFD.
+    memchr::memchr2(0, 0xef, text.as_bytes()).is_some()
+        && text.contains(['\0', char::REPLACEMENT_CHARACTER])
 }
 
 fn holds_json(value: Option<&Value>) -> bool {

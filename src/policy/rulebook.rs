@@ -144,34 +144,37 @@ impl Policy {
             .collect()
     }
 
-    /// A warning for each pattern that matches none of `tools`, given as server and tool: a
+    /// Each pattern that matches none of `tools`, given as server and tool, with a warning: a
     /// misspelled one leaves a tool unpriced.
-    pub fn unmatched_rules(&self, tools: &[(&str, &str)]) -> Vec<String> {
-        if !self.servers.is_empty() {
-            let of_server = |(server, policy): &(String, Policy)| {
-                let own: Vec<_> =
-                    tools.iter().copied().filter(|(name, _)| name == server).collect();
-                policy.unmatched_rules(&own)
-            };
-            return self.servers.iter().flat_map(of_server).collect();
-        }
-        let names: Vec<String> = tools
-            .iter()
-            .map(|(server, tool)| format!("{}/{tool}", self.alias.as_deref().unwrap_or(server)))
-            .collect();
-        let rules = self.files.iter().flatten().map(|rule| ("a rule".to_owned(), &rule.tools));
-        let budgets = self
-            .budgets
-            .iter()
-            .map(|budget| (format!("budget \"{}\"", budget.name), &budget.tools));
+    pub fn unmatched_rules(&self, tools: &[(&str, &str)]) -> Vec<(&Glob, String)> {
+        // Wrapped entries each apply their shared file alone, but a rule need match only one of them.
+        let name = |(server, tool): &(&str, &str)| {
+            let own =
+                self.servers.iter().find(|(name, _)| name == server).map_or(self, |(_, own)| own);
+            format!("{}/{tool}", own.alias.as_deref().unwrap_or(server))
+        };
+        let names: Vec<String> = tools.iter().map(name).collect();
         let mut warnings = Vec::new();
-        for (owner, globs) in rules.chain(budgets) {
-            for glob in globs.iter().filter(|glob| !names.iter().any(|name| glob.matches(name))) {
-                let hint = nearest(glob, &names).map(|name| format!("; did you mean \"{name}\"?"));
-                warnings.push(format!(
-                    "\"{glob}\" in {owner} matches no tool{}",
-                    hint.unwrap_or_default()
-                ));
+        for policy in self.servers.iter().map(|(_, own)| own).chain([self]) {
+            let rules =
+                policy.files.iter().flatten().map(|rule| ("a rule".to_owned(), &rule.tools));
+            let budgets = policy
+                .budgets
+                .iter()
+                .map(|budget| (format!("budget \"{}\"", budget.name), &budget.tools));
+            for (owner, globs) in rules.chain(budgets) {
+                for glob in globs.iter().filter(|glob| !names.iter().any(|name| glob.matches(name)))
+                {
+                    let hint =
+                        nearest(glob, &names).map(|name| format!("; did you mean \"{name}\"?"));
+                    let warning = format!(
+                        "\"{glob}\" in {owner} matches no tool{}",
+                        hint.unwrap_or_default()
+                    );
+                    if warnings.iter().all(|(known, _)| *known != glob) {
+                        warnings.push((glob, warning));
+                    }
+                }
             }
         }
         warnings

@@ -32,6 +32,7 @@ impl InputSchema {
         let arguments = Tree::parse(arguments).map_err(|why| refuse(vec![why.to_string()]))?.value;
         let mut problems: Vec<String> = validator
             .iter()
+            .filter(|validator| !validator.is_valid(&arguments))
             .flat_map(|validator| validator.iter_errors(&arguments))
             .filter(|error| {
                 !matches!(error.kind(), ValidationErrorKind::BacktrackLimitExceeded { .. })

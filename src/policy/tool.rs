@@ -5,8 +5,7 @@ use std::sync::Arc;
 use super::caller::{Caller, with_caller_arguments};
 use super::schema::InputSchema;
 use super::{
-    Amount, Answered, Budget, Claim, Per, Refusal, RefusalCode, Rule, Unit, Validate,
-    arguments_digest,
+    Amount, Answered, Budget, Claim, Per, Refusal, RefusalCode, Rule, Validate, arguments_digest,
 };
 
 /// The counter that calls without a label, or without a principal, share.
@@ -225,12 +224,8 @@ impl ToolPolicy {
             .with("currency", currency))
     }
 
-    /// A budget per label or per arguments is no cover, since a model can invent new ones.
     fn check_covered(&self, price: Amount) -> Result<(), Refusal> {
-        let covers = |budget: &Arc<Budget>| {
-            budget.unit == Unit::Cost && !matches!(budget.per, Some(Per::Label | Per::Arguments))
-        };
-        if self.budgets.iter().any(covers) {
+        if self.budgets.iter().any(|budget| budget.is_cover()) {
             return Ok(());
         }
         let message = format!(

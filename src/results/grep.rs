@@ -9,8 +9,8 @@ use regex::Regex;
 
 use super::file::PartReader;
 use super::page::{Limit, Page};
-use super::preview::counted;
 use super::request::invalid;
+use crate::os::terminal::counted;
 use crate::policy::Refusal;
 
 /// A line up to this size is shown whole.

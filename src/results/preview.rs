@@ -5,6 +5,7 @@ use super::layout::{Layout, Part, STRUCTURED, TEXT};
 use super::outline::Outline;
 use super::page::{wire_bytes, wire_prefix, wire_suffix};
 use super::segment::Segment;
+use crate::os::terminal::counted;
 use crate::os::terminal::{one_line, printable};
 
 const LISTED_PARTS: usize = 6;
@@ -67,11 +68,6 @@ pub fn media_notice(parts: &[Part], id: Option<&Id>) -> String {
         ),
         None => format!("[{cause} They could not be stored, so they were cut.]"),
     }
-}
-
-pub fn counted(count: u64, noun: &str) -> String {
-    let ending = if noun.ends_with("ch") { "es" } else { "s" };
-    format!("{count} {noun}{}", if count == 1 { "" } else { ending })
 }
 
 /// The outline of what `query` looks at, with its title.

@@ -15,8 +15,8 @@ use serde_json::value::RawValue;
 use serde_json_path::JsonPath;
 
 use super::page::{Limit, Page};
-use super::preview::counted;
 use super::request::invalid;
+use crate::os::terminal::counted;
 use crate::policy::{Refusal, RefusalCode};
 use crate::wire::json::{self, Object};
 

@@ -4,10 +4,10 @@ use super::file::{PartReader, Stored};
 use super::folder::StoreError;
 use super::layout::{STRUCTURED, TEXT};
 use super::page::{Limit, Page};
-use super::preview::counted;
 use super::replacement::{MESSAGE_LIMIT, text_block};
 use super::request::{Request, Selection, invalid};
 use super::{grep, query};
+use crate::os::terminal::counted;
 use crate::policy::Refusal;
 use crate::wire::json;
 

@@ -1,8 +1,7 @@
 //! `gateway pin`.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use serde_json::value::RawValue;
@@ -16,7 +15,8 @@ use crate::cli::failure::{Failure, Outcome};
 use crate::cli::output::{self, BOLD, DIM, GREEN, RED};
 use crate::cli::{block_on, confirm};
 use crate::config::{self, Config};
-use crate::os::terminal::{one_line, printable};
+use crate::os::files;
+use crate::os::terminal::{counted, one_line, printable};
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:\n  gateway pin gateway.toml    # writes gateway.toml.lock")]
@@ -65,12 +65,12 @@ impl Pin {
         if old.is_some() && has_person && !confirm::ask("gateway pin", "Accept these changes?")? {
             return Err(Failure::failed(format_args!("{shown} was left as it was")));
         }
-        replace(&path, &text(new)?)
+        files::write_shared(&path, text(new)?.as_bytes())
             .map_err(|error| Failure::failed(format_args!("cannot write {shown}: {error}")))?;
         let count: usize = new.servers.values().map(BTreeMap::len).sum();
         output::line(format_args!(
             "Pinned {} in {shown}. Commit it.",
-            output::counted(count, "tool")
+            counted(count as u64, "tool")
         ));
         Ok(())
     }
@@ -152,15 +152,4 @@ fn show_changes(config: &Config, old: Option<&Pins>, new: &Pins) {
             output::line(format_args!("{style}{sign} {}{style:#}", one_line(&text)));
         }
     }
-}
-
-/// Replaces the file in one step. It is for sharing, so it gets the usual permissions.
-fn replace(path: &Path, text: &str) -> std::io::Result<()> {
-    let draft = path.with_added_extension(format!("{}.tmp", crate::os::random::token()));
-    let written = std::fs::File::create_new(&draft).and_then(|mut file| {
-        file.write_all(text.as_bytes())?;
-        file.sync_data()?;
-        std::fs::rename(&draft, path)
-    });
-    written.inspect_err(|_| drop(std::fs::remove_file(&draft)))
 }

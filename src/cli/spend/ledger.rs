@@ -4,12 +4,13 @@ use std::process::ExitCode;
 
 use serde_json::json;
 
-use super::{counted, local_time, money, with_ledger};
+use super::{local_time, money, with_ledger};
 use crate::cli::confirm;
 use crate::cli::failure::{Failure, Outcome};
 use crate::cli::output::{self, GREEN, RED};
 use crate::cli::state::StateArgs;
 use crate::ledger::{Filter, Ledger};
+use crate::os::terminal::counted;
 use crate::os::terminal::one_line;
 use crate::policy::Amount;
 
@@ -84,9 +85,9 @@ async fn verify(ledger: &Ledger, as_json: bool) -> Outcome {
     } else if is_sound {
         output::line(format_args!(
             "{GREEN}ok{GREEN:#}: {} and {} in flight explain {}",
-            counted(found.entries, "entry", "entries"),
-            counted(found.in_flight, "call", "calls"),
-            counted(found.counters, "counter", "counters"),
+            counted(found.entries, "entry"),
+            counted(found.in_flight, "call"),
+            counted(found.counters, "counter"),
         ));
     } else {
         for fault in &found.faults {

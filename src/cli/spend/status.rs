@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use jiff::Timestamp;
 use serde_json::json;
 
-use super::{counted, with_ledger};
+use super::with_ledger;
 use crate::cli::failure::Outcome;
 use crate::cli::output::{self, BOLD, DIM, GREEN, RED, YELLOW};
 use crate::cli::state::StateArgs;
@@ -39,32 +39,18 @@ impl Args {
         let names_budgets = self.file.is_some();
         let config = StateArgs { config: self.file.or(self.state.config) }.load()?;
         with_ledger(&config, async |ledger| {
-            let currency = config.policy.currency();
-            let own = config.policy.budgets().iter();
-            let mut known: Vec<_> = own.map(|it| (it.clone(), currency.to_owned())).collect();
-            if !names_budgets {
-                for (budget, currency) in ledger.known_budgets().await? {
-                    if known.iter().all(|(own, _)| own.name != budget.name) {
-                        known.push((budget, currency));
-                    }
-                }
-            }
-            let budgets: Vec<_> = known.iter().map(|(budget, _)| budget.clone()).collect();
-            let standings = ledger.standings(&budgets, None).await?;
+            let standings = ledger.overview(&config.policy, !names_budgets).await?;
             let waiting = ledger.pending_approvals().await?.len();
-            let currency_of = |standing: &Standing| {
-                let found = known.iter().find(|(budget, _)| budget.name == standing.budget.name);
-                found.map_or(currency, |(_, currency)| currency)
-            };
+
             if self.json {
                 let budgets: Vec<_> = (standings.iter())
-                    .map(|standing| {
+                    .map(|(standing, currency)| {
                         let mut budget = json!(standing);
-                        budget["currency"] = currency_of(standing).into();
+                        budget["currency"] = currency.as_str().into();
                         budget
                     })
                     .collect();
-                let currency = standings.first().map_or(currency, currency_of);
+                let currency = standings.first().map_or(config.policy.currency(), |(_, own)| own);
                 output::json(
                     &json!({"currency": currency, "budgets": budgets, "pending_approvals": waiting}),
                 );
@@ -77,18 +63,22 @@ impl Args {
                     "No call has drawn on a budget yet. To see a config's: gateway status CONFIG",
                 );
             }
-            let widths = standings.iter().map(|it| title(it).chars().count());
+            let widths = standings.iter().map(|(it, _)| title(it).chars().count());
             let width = widths.filter(|width| *width <= ALIGNED_WIDTH).max().unwrap_or(0);
-            for standing in &standings {
+            for (standing, currency) in &standings {
                 let (title, bar) = (title(standing), bar(standing));
-                let (figures, notes) = describe(standing, currency_of(standing), Timestamp::now());
+                let (figures, notes) = describe(standing, currency, Timestamp::now());
                 output::line(format_args!(
                     "{BOLD}{title:width$}{BOLD:#}  {bar}  {}  {DIM}{notes}{DIM:#}",
                     one_line(&figures)
                 ));
             }
             if waiting > 0 {
-                let calls = counted(waiting as u64, "call waits", "calls wait");
+                let calls = if waiting == 1 {
+                    "1 call waits".into()
+                } else {
+                    format!("{waiting} calls wait")
+                };
                 output::line(format_args!("\n{calls} for approval: gateway approve"));
             }
             Ok(ExitCode::SUCCESS)

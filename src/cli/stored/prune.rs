@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use crate::cli::failure::Outcome;
 use crate::cli::output;
 use crate::cli::state::StateArgs;
+use crate::os::terminal::counted;
 use crate::results::Store;
 
 /// Remove the stored results that have expired
@@ -43,7 +44,7 @@ pub fn run(args: Args) -> Outcome {
     if args.json {
         output::json(&pruned);
     } else {
-        let removed = output::counted(pruned.removed as usize, "stored result");
+        let removed = counted(pruned.removed, "stored result");
         let freed = HumanBytes(pruned.freed_bytes);
         output::line(format_args!("Removed {removed}, freeing {freed}."));
     }

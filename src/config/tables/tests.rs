@@ -257,6 +257,9 @@ fn a_pattern_that_matches_no_tool_is_reported_with_the_nearest_one() {
     let policy = policy(&["[[rules]]\ntools = ['s/serach', 's/f*']\nprice = 1"]);
     assert_eq!(
         policy.unmatched_rules(&[("s", "search"), ("s", "fetch")]),
-        ["\"s/serach\" in a rule matches no tool; did you mean \"s/search\"?"]
+        [(
+            &crate::policy::Glob::new("s/serach"),
+            "\"s/serach\" in a rule matches no tool; did you mean \"s/search\"?".to_owned()
+        )]
     );
 }

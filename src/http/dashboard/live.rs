@@ -83,17 +83,11 @@ impl Budgets {
     }
 
     async fn bars(&self, ledger: &Ledger, policy: &Policy) -> Result<Vec<Bar>, LedgerError> {
-        let own = policy.budgets();
-        let mut others =
-            if self.includes_known { ledger.known_budgets().await? } else { Vec::new() };
-        others.retain(|(other, _)| own.iter().all(|budget| budget.name != other.name));
-        let budgets: Vec<_> =
-            own.iter().chain(others.iter().map(|(other, _)| other)).cloned().collect();
-        let bar = |standing: Standing| {
-            let other = others.iter().find(|(other, _)| other.name == standing.budget.name);
-            let currency = other.map_or(policy.currency(), |(_, currency)| currency).to_owned();
-            Bar { is_warning: standing.is_warning(), standing, currency }
+        let bar = |(standing, currency): (Standing, String)| Bar {
+            is_warning: standing.is_warning(),
+            standing,
+            currency,
         };
-        Ok(ledger.standings(&budgets, None).await?.into_iter().map(bar).collect())
+        Ok(ledger.overview(policy, self.includes_known).await?.into_iter().map(bar).collect())
     }
 }

@@ -48,6 +48,11 @@ pub type OnRow<'a> = &'a mut dyn FnMut(usize, &mut Row) -> Result<()>;
 pub trait Connection: Send {
     fn begin(&mut self, access: Access) -> Result<Header>;
 
+    /// Takes the lock for the `begin` that must follow, if the transaction will wait for nothing.
+    fn try_to_begin_writing(&mut self) -> bool {
+        false
+    }
+
     fn commit(&mut self) -> Result<()>;
 
     /// Runs a statement once for each set of parameters, in one round trip. `on_row` is told which
@@ -56,6 +61,11 @@ pub trait Connection: Send {
 
     /// Runs a statement whose answer is not needed. It may be sent with the next one.
     fn write(&mut self, sql: &str, parameters: &[Value]) -> Result<()>;
+
+    /// [`Connection::write`] for each set of parameters.
+    fn write_each(&mut self, sql: &str, sets: &[&[Value]]) -> Result<()> {
+        sets.iter().try_for_each(|parameters| self.write(sql, parameters))
+    }
 
     /// Runs several statements without parameters.
     fn script(&mut self, sql: &str) -> Result<()>;

@@ -43,6 +43,8 @@ pub struct Sqlite {
     rests: u32,
     /// How much of the WAL the last checkpoint had to leave in place.
     pinned_pages: i64,
+    /// The next commit may wait for the disk, as the first after a checkpoint does.
+    may_sync: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -61,7 +63,7 @@ impl Sqlite {
         let synchronous = if sync == SyncMode::Full { "FULL" } else { "NORMAL" };
         // On macOS a sync without `fullfsync` ends in the drive's cache. Other systems ignore it.
         this.script(&format!(
-            "PRAGMA synchronous = {synchronous}; PRAGMA fullfsync = ON; PRAGMA cache_size = -512;
+            "PRAGMA synchronous = {synchronous}; PRAGMA fullfsync = ON; PRAGMA cache_size = -160;
              PRAGMA wal_autocheckpoint = {}; PRAGMA journal_size_limit = {}",
             // Only for connections that never `rest`.
             5 * WAL_PAGES,
@@ -121,6 +123,7 @@ impl Sqlite {
             is_suspect: Arc::default(),
             rests: 0,
             pinned_pages: 0,
+            may_sync: false,
         };
         this.wait_up_to(PATIENCE);
         Ok(this)
@@ -133,8 +136,11 @@ impl Sqlite {
             if tries == 0 {
                 started = Instant::now();
             }
-            std::thread::sleep(Duration::from_micros(50 << tries.clamp(0, 5)));
-            started.elapsed() < patience
+            let waits = started.elapsed() < patience;
+            if waits {
+                std::thread::sleep(Duration::from_micros(50 << tries.clamp(0, 5)));
+            }
+            waits
         }));
     }
 
@@ -199,11 +205,24 @@ impl Sqlite {
 impl Connection for Sqlite {
     fn begin(&mut self, access: Access) -> Result<Header> {
         self.check_file(access)?;
-        self.write(if access == Access::Write { "BEGIN IMMEDIATE" } else { "BEGIN" }, &[])?;
+        if self.db.is_autocommit() {
+            self.write(if access == Access::Write { "BEGIN IMMEDIATE" } else { "BEGIN" }, &[])?;
+        }
         self.header()
     }
 
+    fn try_to_begin_writing(&mut self) -> bool {
+        if self.may_sync {
+            return false;
+        }
+        self.wait_up_to(Duration::ZERO);
+        let has_begun = self.write("BEGIN IMMEDIATE", &[]).is_ok();
+        self.wait_up_to(PATIENCE);
+        has_begun
+    }
+
     fn commit(&mut self) -> Result<()> {
+        self.may_sync = self.pinned_pages > 0;
         self.write("COMMIT", &[])
     }
 
@@ -228,6 +247,10 @@ impl Connection for Sqlite {
         let parameters = rusqlite::params_from_iter(parameters);
         let written = self.db.prepare_cached(sql).and_then(|mut sql| sql.execute(parameters));
         written.map(drop).map_err(|error| self.explain(error))
+    }
+
+    fn write_each(&mut self, sql: &str, sets: &[&[Value]]) -> Result<()> {
+        self.run(sql, sets, &mut |_, _| Ok(())).map(drop)
     }
 
     fn script(&mut self, sql: &str) -> Result<()> {
@@ -267,6 +290,7 @@ impl Connection for Sqlite {
             Some((true, pages)) => pages.max(0),
             _ => 0,
         };
+        self.may_sync = true;
         self.wait_up_to(PATIENCE);
     }
 

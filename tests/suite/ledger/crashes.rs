@@ -24,11 +24,20 @@ fn a_killed_gateways_calls_are_charged_as_unknown_and_a_living_ones_stay_reserve
 
 #[test]
 fn after_200_kills_at_random_moments_every_call_that_was_sent_is_counted() {
-    let shop = Shop::with_limit("100000");
+    kill_and_count("", 50);
+}
+
+#[test]
+fn kills_lose_no_call_without_syncs_either() {
+    kill_and_count(super::UNSYNCED, 15);
+}
+
+fn kill_and_count(ledger: &str, kills_each: usize) {
+    let shop = Shop::with("100000", ledger);
     std::thread::scope(|scope| {
         for seed in 1..=4 {
             let shop = &shop;
-            scope.spawn(move || kill_gateways(shop, seed, 50));
+            scope.spawn(move || kill_gateways(shop, seed, kills_each));
         }
     });
 
@@ -58,6 +67,10 @@ fn kill_gateways(shop: &Shop, seed: u64, count: usize) {
     };
     for round in 0..count {
         let mut host = shop.start();
+        if random(2) == 0 {
+            // With the ledger open, the first of the calls below can reserve in place.
+            assert_eq!(super::buy(&mut host).refusal(), None);
+        }
         let ids: Vec<_> = (0..8)
             .map(|call| {
                 let label = format!("{seed}-{round}-{call}");

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
-use super::{Shop, buy};
+use super::{Shop, UNSYNCED, buy};
 use crate::support::{Host, eventually};
 
 impl Shop {
@@ -65,8 +65,9 @@ fn a_truncated_or_deleted_ledger_is_refused_and_never_recreated() {
 #[cfg(unix)]
 #[test]
 fn damage_is_noticed_by_a_running_gateway_and_by_the_next() {
-    for (damage, logged) in DAMAGES {
-        let shop = Shop::with_limit("1");
+    for ((damage, logged), ledger) in DAMAGES.into_iter().flat_map(|it| [(it, ""), (it, UNSYNCED)])
+    {
+        let shop = Shop::with("1", ledger);
         let mut host = shop.start();
         assert_eq!(buy(&mut host).refusal(), None);
         damage(&shop.database());
@@ -122,6 +123,40 @@ fn a_locked_ledger_refuses_and_then_catches_up() {
         (shop.sandbox.log().len() == 4).then_some(())
     });
     assert_eq!(shop.budget()["spent"], "0.20");
+}
+
+#[test]
+fn a_lone_call_that_waits_for_the_lock_holds_up_no_other() {
+    let shop = Shop::with("1", UNSYNCED);
+    let mut host = shop.start();
+    assert_eq!(buy(&mut host).refusal(), None);
+    eventually("the first charge", || (shop.budget()["spent"] == "0.10").then_some(()));
+    let other = rusqlite::Connection::open(shop.database()).unwrap();
+    other.execute_batch("BEGIN EXCLUSIVE").unwrap();
+    let waiting = host.start_call("buy", json!({}));
+    assert_eq!(host.call("browse", json!({})).refusal(), None);
+    assert_eq!(shop.mock.calls().len(), 2);
+
+    other.execute_batch("COMMIT").unwrap();
+    assert_eq!(host.reply(waiting).refusal(), None);
+}
+
+#[test]
+fn lone_calls_of_several_gateways_stop_exactly_at_the_limit() {
+    let shop = Shop::with("20", UNSYNCED);
+    let hosts: Vec<_> = (0..4).map(|_| shop.start()).collect();
+    std::thread::scope(|scope| {
+        for mut host in hosts {
+            scope.spawn(move || {
+                let refusal = (0..=200).find_map(|_| buy(&mut host).refusal().map(str::to_owned));
+                assert_eq!(refusal.as_deref(), Some("BUDGET_EXCEEDED"));
+                host.close();
+            });
+        }
+    });
+    assert_eq!(shop.mock.calls().len(), 200);
+    assert_eq!(shop.budget()["spent"], "20.00");
+    shop.sandbox.run(&["ledger", "verify"]).exits(0);
 }
 
 /// A limit on file size makes writes fail as a full disk does, for root too.

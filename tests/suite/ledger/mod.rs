@@ -22,6 +22,9 @@ name = "hang"
 steps = [{ wait = "forever" }]
 "#;
 
+/// With this, a lone call makes its reservation on the relay's thread.
+const UNSYNCED: &str = "[ledger]\nsync = 'normal'\n";
+
 /// A server whose tools, except `browse`, cost 0.10 against a budget that never resets.
 struct Shop {
     sandbox: Sandbox,

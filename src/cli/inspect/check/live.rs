@@ -1,6 +1,5 @@
 //! `check --connect`: findings about what the servers really offer.
 
-use std::collections::HashSet;
 use std::path::Path;
 
 use serde_json::Value;
@@ -10,7 +9,6 @@ use crate::cli::failure::Failure;
 use crate::cli::inspect::hidden::{first_hidden, reveal};
 use crate::cli::inspect::listing::{self, ALL_CAPABILITIES};
 use crate::config::{Config, Finding, ServerEntry};
-use crate::policy::Glob;
 use crate::screen::{self, rule::Rule};
 use crate::wire::json::Object;
 
@@ -63,19 +61,13 @@ pub async fn findings(
         findings
             .push(Finding::warning("name-clash", clash).hint("give one of the servers a `prefix`"));
     }
-    let mut reported = HashSet::new();
-    for message in config.policy.unmatched_rules(&known) {
-        let pattern = message.split('"').nth(1).unwrap_or_default();
+    for (pattern, message) in config.policy.unmatched_rules(&known) {
+        let pattern = &*pattern.to_string();
         // Nothing is known of a server that is down, and one that does not exist is reported already.
         let server = pattern.split_once('/').map_or("*", |(server, _)| server);
         let is_up =
             |name: &String| name.strip_prefix(server).is_some_and(|rest| rest.starts_with('/'));
-        // Wrapped entries each apply their shared file alone, but a rule need match only one of them.
-        let glob = Glob::new(pattern);
-        if (server.contains('*') || as_rules_see.iter().any(is_up))
-            && !as_rules_see.iter().any(|name| glob.matches(name))
-            && reported.insert(pattern.to_owned())
-        {
+        if server.contains('*') || as_rules_see.iter().any(is_up) {
             let location = super::policy::locate(path, config, pattern);
             findings.push(Finding { location, ..Finding::warning("unmatched-rule", &message) });
         }

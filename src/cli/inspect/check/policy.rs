@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use crate::config::{Config, Finding, Location};
-use crate::policy::{Budget, Glob, Per, Unit};
+use crate::policy::{Budget, Glob};
 
 pub fn findings(path: &Path, config: &Config) -> Vec<Finding> {
     let rules = config.policy.describe_rules();
@@ -61,9 +61,7 @@ fn could_match(pattern: &str, server: &str) -> bool {
 fn covers(budget: &Budget, pattern: &str) -> bool {
     let overlaps =
         |glob: &Glob| glob.matches(pattern) || Glob::new(pattern).matches(&glob.to_string());
-    budget.unit == Unit::Cost
-        && !matches!(budget.per, Some(Per::Label | Per::Arguments))
-        && budget.tools.iter().any(overlaps)
+    budget.is_cover() && budget.tools.iter().any(overlaps)
 }
 
 /// Where the config itself spells a pattern.

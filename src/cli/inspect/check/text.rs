@@ -3,8 +3,9 @@
 use annotate_snippets::{AnnotationKind, Group, Level as Heading, Origin, Renderer, Snippet};
 
 use super::report::{Report, Row, Verdict};
-use crate::cli::output::{self, counted};
+use crate::cli::output;
 use crate::config::Level;
+use crate::os::terminal::counted;
 use crate::os::terminal::{one_line, printable};
 
 pub fn print(report: &Report) {
@@ -25,11 +26,11 @@ pub fn print(report: &Report) {
     let count = |level| report.findings.iter().filter(|row| row.level == level).count();
     output::line(format_args!(
         "Checked {}{}: {}, {}, {}.",
-        counted(report.servers.len(), "server"),
+        counted(report.servers.len() as u64, "server"),
         verdicts.collect::<String>(),
-        counted(count(Level::Error), "error"),
-        counted(count(Level::Warning), "warning"),
-        counted(count(Level::Note), "note"),
+        counted(count(Level::Error) as u64, "error"),
+        counted(count(Level::Warning) as u64, "warning"),
+        counted(count(Level::Note) as u64, "note"),
     ));
 }
 
