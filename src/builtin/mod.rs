@@ -39,10 +39,19 @@ pub fn offered_tools(calls: &Calls) -> Vec<ByteString> {
 
 /// Answers a `tools/call` request, for one of our tools or a server's.
 pub async fn call(calls: &Arc<Calls>, request: Message, caller: &Caller) -> Ended {
-    match own_name(&request) {
-        None => calls.call(request, caller).await,
-        Some(name) => Box::pin(call_own(calls, name, request, caller)).await,
+    if let Some(name) = own_name(&request) {
+        return Box::pin(call_own(calls, name, request, caller)).await;
     }
+    let ended = calls.call(request.clone(), caller).await;
+    if names_no_tool(&ended) {
+        let record = calls.record_unrouted(&request.body(), "");
+        calls.services.ledger.audit(record, Outcome::NeverSent, Usage::default());
+    }
+    ended
+}
+
+fn names_no_tool(ended: &Ended) -> bool {
+    !ended.was_sent && ended.reply.error_code() == Some(RpcError::INVALID_PARAMS)
 }
 
 async fn call_own(calls: &Arc<Calls>, name: &str, request: Message, caller: &Caller) -> Ended {
@@ -54,7 +63,7 @@ async fn call_own(calls: &Arc<Calls>, name: &str, request: Message, caller: &Cal
         Err(refusal) => return audited(calls, &request, Instant::now(), Err(refusal)),
     };
     let ended = dispatch(calls, own_name(&inner), inner.clone(), caller).await;
-    if ended.was_sent || ended.reply.error_code() != Some(RpcError::INVALID_PARAMS) {
+    if !names_no_tool(&ended) {
         return ended;
     }
     audited(calls, &request, Instant::now(), Err(search::unknown_tool(&inner)))

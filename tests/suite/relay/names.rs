@@ -68,6 +68,9 @@ fn an_excluded_tool_is_neither_listed_nor_callable() {
         assert_eq!(error_code(&host.call(name, json!({}))), -32602);
     }
     assert!(mock.calls().is_empty());
+    host.close();
+    let log = sandbox.run(&["log", "--json"]).exits(0).stdout;
+    assert_eq!(log.matches("never_sent").count(), 3, "{log}");
 }
 
 #[test]
