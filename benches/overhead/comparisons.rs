@@ -1,7 +1,7 @@
 //! The gateway beside the floor and its peers.
 
 use crate::measure::{compare, megabytes};
-use crate::stage::{FULL, NORMAL, Stage, Subjects, priced, server};
+use crate::stage::{FULL, NORMAL, Setup, Stage, Subjects, priced, server};
 
 const MEGABYTE: usize = 1 << 20;
 
@@ -38,8 +38,10 @@ pub fn calls_in_flight(stage: &Stage) {
 }
 
 pub fn large_results(stage: &Stage) {
-    let mut subjects = with_peers(stage, &server(10, MEGABYTE));
-    subjects.retain(|(name, _)| !name.contains("sync"));
+    let server = server(10, MEGABYTE);
+    let mut subjects = stage.baselines(&server);
+    subjects.push(("gateway".to_owned(), stage.filled(&server, Setup::run)));
+    subjects.extend(stage.peers(&server));
     compare("A result of 1 MB; the gateway stores it and pages it out", &mut subjects, |client| {
         client.calls("large", 1)
     });
@@ -57,12 +59,13 @@ pub fn memory(stage: &Stage) {
 pub fn over_http(stage: &Stage) {
     let server = server(10, MEGABYTE);
     let mut subjects =
-        vec![("gateway serve, unpriced".to_owned(), stage.gateway(&server, "").serve())];
+        vec![("gateway serve, unpriced".to_owned(), stage.filled(&server, Setup::serve))];
     subjects.push((
         "gateway serve, priced, sync = normal".to_owned(),
         stage.gateway(&server, &priced(NORMAL)).serve(),
     ));
     subjects.extend(stage.mcp_proxy(&server).map(|client| ("mcp-proxy".to_owned(), client)));
     compare("One small call over HTTP", &mut subjects, |client| client.calls("small", 1));
+    subjects.remove(1);
     compare("A result of 1 MB over HTTP", &mut subjects, |client| client.calls("large", 1));
 }

@@ -75,6 +75,14 @@ impl Stage {
         Setup(self.write(&(entry + policy)))
     }
 
+    /// A gateway whose store is full, so that each large result also removes an old one. In a store
+    /// that grows, a virtual machine's first touch of its memory can double the time.
+    pub fn filled(&self, server: &[String], start: fn(&Setup) -> Client) -> Client {
+        let mut client = start(&self.gateway(server, "[results]\nmax_store = \"128MiB\"\n"));
+        (0..150).for_each(|_| client.calls("large", 1));
+        client
+    }
+
     /// FastMCP's proxy, if `python3` on the PATH has it.
     pub fn fastmcp(&self, server: &[String]) -> Option<Command> {
         const PROXY: &str = "import json, sys\nfrom fastmcp.server import create_proxy\ncreate_proxy(json.loads(sys.argv[1])).run(show_banner=False)";
