@@ -6,8 +6,10 @@ use std::process::Command;
 
 fn main() {
     println!("cargo::rerun-if-changed=build");
+    println!("cargo::rerun-if-env-changed=GATEWAY_PLAIN_LINK");
     let is = |name, value| env::var(name).is_ok_and(|own| own == value);
-    if !is("CARGO_CFG_TARGET_OS", "linux")
+    if env::var_os("GATEWAY_PLAIN_LINK").is_some()
+        || !is("CARGO_CFG_TARGET_OS", "linux")
         || !is("PROFILE", "release")
         || !is("HOST", &env::var("TARGET").unwrap_or_default())
     {

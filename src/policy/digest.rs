@@ -3,7 +3,7 @@
 use sha2::{Digest, Sha256};
 
 use super::path::is_garbled;
-use crate::wire::json::{self, Object};
+use crate::wire::json::{self, Object, folded};
 
 /// Deeper values are hashed as typed.
 const MAX_DEPTH: usize = 32;
@@ -45,10 +45,6 @@ fn feed(hash: &mut Sha256, raw: &str, depth: usize) {
         }
     }
     text(hash, b'=', raw);
-}
-
-fn folded(key: &str) -> impl Iterator<Item = char> {
-    key.chars().flat_map(char::to_uppercase).flat_map(char::to_lowercase)
 }
 
 fn open(hash: &mut Sha256, kind: u8, length: usize) {

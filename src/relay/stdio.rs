@@ -12,13 +12,15 @@ use crate::call::Services;
 use crate::downstream::Grace;
 use crate::os::signals::{Stop, StopSignals};
 use crate::os::stdio::{self, Input};
-use crate::wire::json::{self, Object};
-use crate::wire::{Line, LineReader, Malformed, Message, Outbox, RpcError, is_id};
+
+use crate::wire::{Line, LineReader, Malformed, Message, Outbox, RpcError};
 
 /// After the end of input, so that `printf … | gateway run` gets its replies.
 const DRAIN: Duration = Duration::from_millis(700);
 /// For the last ledger rows and the last replies, each.
 const FLUSH: Duration = Duration::from_millis(500);
+/// For the end of a line that is too long.
+const LINE_END: Duration = Duration::from_secs(1);
 
 pub async fn serve(services: Arc<Services>) -> io::Result<()> {
     let mut signals = StopSignals::new()?;
@@ -83,18 +85,15 @@ async fn read(input: Input, session: Arc<Session>, outlet: Arc<dyn Outlet>) {
                 let error = RpcError::invalid_request(format!(
                     "LIMIT_EXCEEDED: the message is larger than limits.host_message ({limit} bytes)"
                 ));
-                let head = String::from_utf8_lossy(&head);
-                let mut malformed = Malformed::new(error, &Object::from_start(&head));
                 // The TypeScript SDK writes the id last.
-                if malformed.id.is_none()
-                    && let Ok(end) = lines.end_of_long_line().await
+                let mut end = String::new();
+                if head.trim_ascii_start().starts_with(b"{")
+                    && let Ok(Ok(bytes)) = timeout(LINE_END, lines.end_of_long_line()).await
                 {
-                    let id = json::trailing_member(&String::from_utf8_lossy(end), "id");
-                    malformed.id = id.filter(|id| is_id(id));
+                    end = String::from_utf8_lossy(bytes).into_owned();
                 }
-                // Its `result` is cut off, so that only the key shows.
-                let is_response = !head.contains("\"method\"") && head.contains("\"result\"");
-                session.receive_parsed(Err(Malformed { is_response, ..malformed }), &outlet);
+                let malformed = Malformed::from_ends(error, &String::from_utf8_lossy(&head), &end);
+                session.receive_parsed(Err(malformed), &outlet);
             }
         }
         lines.let_line_pass().await;

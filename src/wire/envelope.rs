@@ -46,8 +46,9 @@ impl Envelope {
                 "error" => ("error", &mut self.error),
                 other => {
                     let mut keys = ["id", "method", "params", "result", "error"].into_iter();
-                    self.ambiguous_key =
-                        self.ambiguous_key.or(keys.find(|key| same_but_for_case(other, key)));
+                    self.ambiguous_key = self
+                        .ambiguous_key
+                        .or_else(|| keys.find(|key| same_but_for_case(other, key)));
                     return;
                 }
             };

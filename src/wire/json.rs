@@ -20,9 +20,12 @@ pub fn same_but_for_case(left: &str, right: &str) -> bool {
     if left.is_ascii() && right.is_ascii() {
         return left.eq_ignore_ascii_case(right);
     }
-    // Through upper case first, so that the long s and the dotless i fold to `s` and `i`.
-    let fold = |key: &str| key.to_uppercase().to_lowercase();
-    fold(left) == fold(right)
+    folded(left).eq(folded(right))
+}
+
+/// Through upper case first, so that the long s and the dotless i fold to `s` and `i`.
+pub fn folded(key: &str) -> impl Iterator<Item = char> {
+    key.chars().flat_map(char::to_uppercase).flat_map(char::to_lowercase)
 }
 
 /// The raw value of `key` in an object of which only the end is at hand.

@@ -286,6 +286,20 @@ impl Malformed {
         Self { error, id, is_response: has_answer && !has_method }
     }
 
+    /// For a message of which only the two ends were kept.
+    pub fn from_ends(error: RpcError, start: &str, end: &str) -> Self {
+        let head = Object::from_start(start);
+        let has = |key: &str| {
+            head.get(key).is_some()
+                || head.cut_key().is_some_and(|cut| cut == key)
+                || json::trailing_member(end, key).is_some()
+        };
+        let is_response = (has("result") || has("error")) && !has("method");
+        let id = Self::new(error.clone(), &head).id;
+        let id = id.or_else(|| json::trailing_member(end, "id").filter(|id| is_id(id)));
+        Self { error, id, is_response }
+    }
+
     fn anonymous(error: RpcError) -> Self {
         Self { error, id: None, is_response: false }
     }
@@ -296,8 +310,7 @@ impl Malformed {
     }
 }
 
-/// Whether a raw value can be a request's id.
-pub fn is_id(raw: &str) -> bool {
+fn is_id(raw: &str) -> bool {
     raw.starts_with(|first: char| first == '"' || first == '-' || first.is_ascii_digit())
 }
 

@@ -15,6 +15,6 @@ mod validate;
 pub use error::RpcError;
 pub use lines::{Line, LineReader};
 pub use link::{Cancellation, HostLink, NoHost, Unanswered};
-pub use message::{Kind, Malformed, Message, id_key, is_id};
+pub use message::{Kind, Malformed, Message, id_key};
 pub use outbox::Outbox;
 pub use turns::let_others_run;

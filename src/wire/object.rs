@@ -68,6 +68,14 @@ impl<'a> Object<'a> {
         Self { text: start, members: members.into() }
     }
 
+    /// For an object from [`Object::from_start`], the key whose value is cut off.
+    pub fn cut_key(&self) -> Option<Cow<'a, str>> {
+        let bytes = self.text.as_bytes();
+        let separator = skip_space(bytes, self.members.last().map_or(0, |last| last.value.end));
+        let start = skip_space(bytes, separator + 1);
+        string(self.text.get(start..string_end(bytes, start)?)?)
+    }
+
     /// The whole object, raw.
     pub fn text(&self) -> &'a str {
         self.text

@@ -106,6 +106,17 @@ fn garbage_and_oversized_lines_from_the_host_get_errors_and_the_session_goes_on(
     }
     let oversized = host.call("mcp__s__echo", json!({ "pad": "x".repeat(200_000) }));
     assert!(oversized["error"]["message"].as_str().unwrap().starts_with("LIMIT_EXCEEDED"));
+    let pad = "x".repeat(200_000);
+    host.send_bytes(
+        format!("{}\n", json!({ "id": "r", "params": { "result": pad }, "method": "a" }))
+            .as_bytes(),
+    );
+    assert_eq!(error_code(&host.reply("\"r\"")), -32600);
+    for start in ["", "{\"a\":\""] {
+        host.send_bytes(format!("{start}{pad}").as_bytes());
+        assert_eq!(error_code(&host.receive()), -32600, "an endless line is refused");
+        host.send_bytes(b"\n");
+    }
     for size in [66_000, 200_000, 3_000_000] {
         let params =
             json!({ "name": "mcp__s__echo", "arguments": { "pad": "x".repeat(size), "id": 1 } });
