@@ -25,6 +25,8 @@ enum Link {
     Http(BufReader<TcpStream>, String),
 }
 
+pub const COST: &str = "gateway/cost";
+pub const STORED: &str = "gateway/result";
 const INITIALIZE: &str = r#"{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"bench","version":"1"}}"#;
 
 impl Client {
@@ -52,7 +54,7 @@ impl Client {
                     assert!(Instant::now() < deadline, "{command:?} does not listen: {error}")
                 }
             }
-            std::thread::sleep(Duration::from_millis(5));
+            std::thread::sleep(Duration::from_micros(200));
         };
         stream.set_nodelay(true).unwrap();
         let head = format!(
@@ -106,6 +108,13 @@ impl Client {
                 assert!(memmem::find(start, b"notifications/").is_some(), "{}", self.excerpt());
             }
         }
+    }
+
+    /// Makes sure that the gateway does the work being timed, by the mark that it leaves in `_meta`.
+    pub fn checked(mut self, tool: &str, mark: &str) -> Self {
+        self.calls(tool, 1);
+        assert!(self.last_reply()["result"]["_meta"][mark].is_object(), "{}", self.excerpt());
+        self
     }
 
     pub fn last_reply(&self) -> Value {

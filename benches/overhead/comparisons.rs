@@ -1,5 +1,6 @@
 //! The gateway beside the floor and its peers.
 
+use crate::client::{COST, STORED};
 use crate::measure::{compare, megabytes};
 use crate::stage::{FULL, NORMAL, Setup, Stage, Subjects, priced, server};
 
@@ -12,9 +13,13 @@ fn over_stdio(stage: &Stage, server: &[String]) -> Subjects {
         ("gateway, priced, sync = full", priced(FULL)),
     ];
     let mut subjects = stage.baselines(server);
-    subjects.extend(
-        gateways.map(|(name, policy)| (name.to_owned(), stage.gateway(server, &policy).run())),
-    );
+    for (name, policy) in gateways {
+        let client = stage.gateway(server, &policy).run();
+        subjects.push((
+            name.to_owned(),
+            if policy.is_empty() { client } else { client.checked("small", COST) },
+        ));
+    }
     subjects
 }
 
@@ -23,6 +28,9 @@ fn with_peers(stage: &Stage, server: &[String]) -> Subjects {
 }
 
 pub fn small_calls(stage: &Stage) {
+    let audited = stage.gateway(&server(10, 0), "");
+    audited.run().calls("small", 64);
+    assert_eq!(audited.audited_calls(), 64, "unpriced calls are audited");
     compare("One small call", &mut with_peers(stage, &server(10, 0)), |client| {
         client.calls("small", 1)
     });
@@ -40,7 +48,9 @@ pub fn calls_in_flight(stage: &Stage) {
 pub fn large_results(stage: &Stage) {
     let server = server(10, MEGABYTE);
     let mut subjects = stage.baselines(&server);
-    subjects.push(("gateway".to_owned(), stage.filled(&server, Setup::run)));
+    subjects.push(("gateway, store full".to_owned(), stage.filled(&server, Setup::run)));
+    let growing = stage.gateway(&server, "").run().checked("large", STORED);
+    subjects.push(("gateway, store growing".to_owned(), growing));
     subjects.extend(stage.peers(&server));
     compare("A result of 1 MB; the gateway stores it and pages it out", &mut subjects, |client| {
         client.calls("large", 1)
@@ -62,7 +72,7 @@ pub fn over_http(stage: &Stage) {
         vec![("gateway serve, unpriced".to_owned(), stage.filled(&server, Setup::serve))];
     subjects.push((
         "gateway serve, priced, sync = normal".to_owned(),
-        stage.gateway(&server, &priced(NORMAL)).serve(),
+        stage.gateway(&server, &priced(NORMAL)).serve().checked("small", COST),
     ));
     subjects.extend(stage.mcp_proxy(&server).map(|client| ("mcp-proxy".to_owned(), client)));
     compare("One small call over HTTP", &mut subjects, |client| client.calls("small", 1));

@@ -5,15 +5,22 @@ use std::time::Instant;
 
 use serde_json::json;
 
+use crate::client::COST;
 use crate::measure::{compare, megabytes};
 use crate::stage::{NORMAL, Stage, priced, server};
 
 pub fn tools_and_rules(stage: &Stage) {
     let subject = |(tools, rules): (usize, usize)| {
+        // Every other rule applies to the tool that is called.
+        let pattern =
+            |n: usize| if n.is_multiple_of(2) { "s/*".to_owned() } else { format!("s/tool_{n}*") };
         let more =
-            (1..rules).map(|n| format!("[[rules]]\ntools = \"s/tool_{n}*\"\nmax_cost = {n}\n"));
+            (1..rules).map(|n| format!("[[rules]]\ntools = \"{}\"\nmax_cost = {n}\n", pattern(n)));
         let policy = priced(NORMAL) + &more.collect::<String>();
-        (format!("{tools} tools, {rules} rules"), stage.gateway(&server(tools, 0), &policy).run())
+        (
+            format!("{tools} tools, {rules} rules"),
+            stage.gateway(&server(tools, 0), &policy).run().checked("small", COST),
+        )
     };
     let mut subjects = [(10, 1), (5000, 1), (10, 500), (5000, 500)].map(subject);
     compare("One priced call, by the size of the setup", &mut subjects, |client| {
@@ -23,7 +30,11 @@ pub fn tools_and_rules(stage: &Stage) {
 
 pub fn result_sizes(stage: &Stage) {
     let subject = |size: usize| {
-        (format!("{size} MB"), stage.gateway(&server(10, size * 1_000_000), "").run())
+        // Each store is full after as many calls.
+        let store = format!("[results]\nmax_store = \"{}MB\"\n", 4 * size);
+        let mut client = stage.gateway(&server(10, size * 1_000_000), &store).run();
+        (0..4).for_each(|_| client.calls("large", 1));
+        (format!("{size} MB"), client)
     };
     let mut subjects = [1, 10, 100].map(subject);
     compare("Paging out a result, by its size", &mut subjects, |client| client.calls("large", 1));
@@ -56,6 +67,7 @@ pub fn ledger_rows(stage: &Stage) {
         megabytes(filler.peak_memory())
     );
     drop(filler);
+    assert_eq!(setups[1].1.audited_calls(), ROWS as u64);
     let mut clients: Vec<_> =
         setups.iter().map(|(name, setup)| (name.clone(), setup.run())).collect();
     compare("One priced call, by the size of the ledger", &mut clients, |client| {

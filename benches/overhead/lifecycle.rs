@@ -21,6 +21,9 @@ pub fn start(stage: &Stage) {
     if let Some(python) = stage.fastmcp(server) {
         subjects.push(("FastMCP", Box::new(move || Client::over_stdio(copy_of(&python), ""))));
     }
+    if stage.mcp_proxy(server).is_some() {
+        subjects.push(("mcp-proxy (HTTP)", Box::new(|| stage.start_mcp_proxy(server))));
+    }
     let mut subjects: Vec<_> =
         subjects.into_iter().map(|(name, start)| (name.to_owned(), start)).collect();
     compare_parts("From launch to the first list of tools, one server", &mut subjects, |start| {

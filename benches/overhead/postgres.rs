@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use crate::client::Client;
+use crate::client::{COST, Client};
 use crate::stage::{Stage, priced, server};
 
 const URL: &str = "GATEWAY_BENCH_POSTGRES";
@@ -18,7 +18,7 @@ pub fn reservations(stage: &Stage) {
         let start = |index: usize| {
             let policy = priced(&format!("url = \"${{{URL}}}\""))
                 .replace("\"all\"", &format!("\"bench-{}\"", index % budgets));
-            stage.gateway(&server(10, 0), &policy).run()
+            stage.gateway(&server(10, 0), &policy).run().checked("small", COST)
         };
         let clients: Vec<_> = (0..GATEWAYS).map(start).collect();
         let work = |client| std::thread::spawn(move || rate(client, in_flight));
@@ -34,7 +34,6 @@ pub fn reservations(stage: &Stage) {
 }
 
 fn rate(mut client: Client, in_flight: usize) -> f64 {
-    client.calls("small", 1);
     let (began, mut calls) = (Instant::now(), 0);
     while began.elapsed() < SPELL {
         client.calls("small", in_flight);

@@ -5,10 +5,10 @@ use std::net::TcpListener;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
-use serde_json::json;
+use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::client::Client;
+use crate::client::{Client, STORED};
 
 pub const GATEWAY: &str = env!("CARGO_BIN_EXE_gateway");
 
@@ -80,7 +80,7 @@ impl Stage {
     pub fn filled(&self, server: &[String], start: fn(&Setup) -> Client) -> Client {
         let mut client = start(&self.gateway(server, "[results]\nmax_store = \"128MiB\"\n"));
         (0..150).for_each(|_| client.calls("large", 1));
-        client
+        client.checked("large", STORED)
     }
 
     /// FastMCP's proxy, if `python3` on the PATH has it.
@@ -97,16 +97,18 @@ impl Stage {
 
     /// The Rust crate `mcp-proxy`, if it is on the PATH. It serves only HTTP.
     pub fn mcp_proxy(&self, server: &[String]) -> Option<Client> {
-        is_installed("mcp-proxy", &["mcp-proxy", "--version"]).then(|| {
-            let (port, program, arguments) = (free_port(), json!(server[0]), json!(server[1..]));
-            let config = self.write(&format!(
+        is_installed("mcp-proxy", &["mcp-proxy", "--help"]).then(|| self.start_mcp_proxy(server))
+    }
+
+    pub fn start_mcp_proxy(&self, server: &[String]) -> Client {
+        let (port, program, arguments) = (free_port(), json!(server[0]), json!(server[1..]));
+        let config = self.write(&format!(
                 "[proxy]\nname = \"peer\"\n[proxy.listen]\nhost = \"127.0.0.1\"\nport = {port}\n\
                  [[backends]]\nname = \"s\"\ntransport = \"stdio\"\ncommand = {program}\nargs = {arguments}\n"
             ));
-            let mut proxy = Command::new("mcp-proxy");
-            proxy.arg("--config").arg(config);
-            Client::over_http(proxy, port, "/", "s/")
-        })
+        let mut proxy = Command::new("mcp-proxy");
+        proxy.arg("--config").arg(config);
+        Client::over_http(proxy, port, "/", "s/")
     }
 
     /// Those that are installed.
@@ -137,6 +139,14 @@ impl Setup {
             .arg(&self.0)
             .env("GATEWAY_STATE_DIR", self.0.with_extension("state"));
         command
+    }
+
+    /// How many calls the ledger has a row for.
+    pub fn audited_calls(&self) -> u64 {
+        let mut report = Command::new(GATEWAY);
+        report.args(["report", "--json"]).env("GATEWAY_STATE_DIR", self.0.with_extension("state"));
+        let report: Value = serde_json::from_slice(&report.output().unwrap().stdout).unwrap();
+        report["totals"][0]["calls"].as_u64().unwrap()
     }
 
     pub fn run(&self) -> Client {

@@ -110,6 +110,7 @@ impl<R: AsyncRead + Unpin> LineReader<R> {
             Bytes::copy_from_slice(&self.buffer[span])
         };
         if self.discarding || bytes.len() > self.limit {
+            self.tail.truncate(if self.discarding { KEPT } else { 0 });
             self.tail.extend_from_slice(&bytes[bytes.len().saturating_sub(KEPT)..]);
             self.tail.drain(..self.tail.len().saturating_sub(KEPT));
         }

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use tokio::io::{AsyncRead, ReadBuf};
 
 use crate::wire::json::{self, Object};
-use crate::wire::{Kind, Line, LineReader, Message, RpcError};
+use crate::wire::{Kind, Line, LineReader, Malformed, Message, RpcError};
 
 pub fn check(input: &[u8]) {
     check_lines(input);
@@ -33,19 +33,30 @@ fn check_lines(input: &[u8]) {
         stream = stream.splitn(4, |byte| *byte == 0).collect::<Vec<_>>().join(&[b'x'; 70_000][..]);
     }
     let mut reader = LineReader::new(Trickle { rest: &stream, step }, limit);
-    let mut next = || match pin!(reader.next()).poll(&mut Context::from_waker(Waker::noop())) {
-        Poll::Ready(line) => line.unwrap(),
-        Poll::Pending => panic!("the reader waits, though its source never does"),
-    };
-    for line in stream.split(|byte| *byte == b'\n') {
+    for (index, line) in stream.split(|byte| *byte == b'\n').enumerate() {
         let bare = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line).trim_ascii();
         if line.len() > limit {
-            assert!(matches!(next(), Some(Line::TooLong(head)) if line.starts_with(&head)));
+            let Some(Line::TooLong(head)) = at_once(reader.next()) else { panic!("not too long") };
+            assert!(line.starts_with(&head));
+            if index % 2 == 0 {
+                let end = at_once(reader.end_of_long_line());
+                assert!(end.ends_with(&line[line.len().saturating_sub(1024)..]));
+                let [head, end] = [&head, end].map(String::from_utf8_lossy);
+                let error = RpcError::invalid_request("too long");
+                assert_one_line_of_json(&Malformed::from_ends(error, &head, &end).reply());
+            }
         } else if !bare.is_empty() {
-            assert_eq!(next(), Some(Line::Whole(Bytes::copy_from_slice(bare))));
+            assert_eq!(at_once(reader.next()), Some(Line::Whole(Bytes::copy_from_slice(bare))));
         }
     }
-    assert_eq!(next(), None);
+    assert_eq!(at_once(reader.next()), None);
+}
+
+fn at_once<T>(reading: impl Future<Output = io::Result<T>>) -> T {
+    match pin!(reading).poll(&mut Context::from_waker(Waker::noop())) {
+        Poll::Ready(read) => read.unwrap(),
+        Poll::Pending => panic!("the reader waits, though its source never does"),
+    }
 }
 
 struct Trickle<'a> {

@@ -2,7 +2,7 @@
 //!
 //! Unlike `Host`, it forgets what it has checked, and reads the gateway's output only when asked to.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::fs::File;
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, Stdio};
@@ -31,7 +31,9 @@ pub struct Driver {
     /// How often each ending was seen.
     endings: HashMap<String, u64>,
     capped_passed: u64,
-    pub notifications: u64,
+    pub flood_notifications: u64,
+    /// For each faulty server's tool, the calls that reached it.
+    pub faults: BTreeMap<&'static str, u64>,
     /// What the ledger must hold, going by the requests and their answers.
     books: Books,
 }
@@ -65,7 +67,8 @@ impl Driver {
             excused: &[],
             endings: HashMap::new(),
             capped_passed: 0,
-            notifications: 0,
+            flood_notifications: 0,
+            faults: BTreeMap::new(),
             books: Books::default(),
         };
         let hello = json!({ "protocolVersion": LEGACY, "capabilities": { "roots": {} } });
@@ -103,6 +106,14 @@ impl Driver {
                 self.read_until(|driver| driver.open.len() <= (slow + WINDOW / 2).min(MOST_OPEN));
             }
             self.send(kind);
+        }
+    }
+
+    /// Waits for each request's answer before the next, since a lone call takes its own way to the ledger.
+    pub fn load_singly(&mut self, kinds: impl Iterator<Item = &'static Kind>) {
+        for kind in kinds {
+            self.send(kind);
+            self.read_until(|driver| !driver.open.contains_key(&driver.last_id));
         }
     }
 
@@ -210,7 +221,8 @@ impl Driver {
             (Some("notifications/progress"), None) => {
                 self.take_progress(message["params"]["progressToken"].as_u64().unwrap());
             }
-            (Some(_), None) => self.notifications += 1,
+            (Some("notifications/flood"), None) => self.flood_notifications += 1,
+            (Some(_), None) => {}
             (None, _) => self.take_answer(message),
         }
     }
@@ -237,6 +249,12 @@ impl Driver {
             let kind = kind.unwrap_or_else(|| panic!("an answer to no open request: {answer}"));
             let is_allowed = kind.endings.iter().chain(self.excused).any(|end| *end == ending);
             assert!(is_allowed, "{kind:?} ended as {ending}: {:.1000}", answer.to_string());
+            if let Request::Call(tool) | Request::Padded(tool, _) = kind.request
+                && kind.endings.contains(&"SERVER_UNAVAILABLE")
+                && ending != "SERVER_UNAVAILABLE"
+            {
+                *self.faults.entry(tool).or_default() += 1;
+            }
             self.capped_passed += u64::from(kind.request == CAPPED && ending == "echo");
             let charged = &answer["result"]["_meta"]["gateway/cost"]["charged"];
             self.books.cents += u64::from(charged == "0.01");

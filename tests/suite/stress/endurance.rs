@@ -15,10 +15,12 @@ fn mixed_calls_and_faults_leave_memory_descriptors_and_the_wal_flat() {
     let step = (setting("STRESS_CALLS", 4000) as usize).div_ceil(SAMPLES);
     let mut driver = Driver::start(Rig::new(LOW_LIMITS));
     let (mut kinds, began) = (draw(&[HEALTHY, FAULTY]), Instant::now());
+    let mut healthy = draw(&[HEALTHY]);
     println!("\n requests  seconds  memory MiB  heap MiB  descriptors  WAL MiB");
     let mut samples = Vec::new();
     for sample in 1..=SAMPLES {
-        driver.load(kinds.by_ref().take(step));
+        driver.load(kinds.by_ref().take(step - step / 10));
+        driver.load_singly(healthy.by_ref().take(step / 10));
         let now = driver.gauges();
         let [memory, heap, wal] = [now.memory, now.heap, now.wal].map(mebibytes);
         let (sent, seconds, descriptors) =
@@ -26,6 +28,9 @@ fn mixed_calls_and_faults_leave_memory_descriptors_and_the_wal_flat() {
         println!("{sent:9} {seconds:8} {memory:11.1} {heap:9.1} {descriptors:12} {wal:8.1}");
         samples.push(now);
     }
+    driver.drain();
+    println!("calls that met a fault: {:?}", driver.faults);
+    assert_eq!(driver.faults.len(), 4, "a fault never happened");
     let (peak, books) = (mebibytes(driver.gauges().peak_memory), driver.finish());
     println!("peak memory {peak:.1} MiB; in the ledger: {books:?}");
 

@@ -1,6 +1,7 @@
 //! Input past each default limit is refused, in memory that the limit bounds.
 
 use std::fs::File;
+use std::time::Instant;
 
 use serde_json::json;
 
@@ -13,8 +14,10 @@ use crate::support::Finished;
 /// Goes on with healthy calls, and asserts how far the gateway's memory ever rose.
 #[track_caller]
 fn finish_within(memory: u64, mut driver: Driver) {
+    let began = Instant::now();
     driver.load(draw(&[HEALTHY]).take(200));
     driver.drain();
+    println!("all answered after {:.2?}", began.elapsed());
     let now = driver.gauges();
     let peak = now.peak_memory - (now.memory - now.heap);
     println!("peak memory besides code: {} MiB, of {} allowed", peak / MIB, memory / MIB);

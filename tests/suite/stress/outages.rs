@@ -39,7 +39,7 @@ fn a_host_that_stops_reading_costs_bounded_memory_and_loses_nothing() {
     let heap = driver.gauges().heap;
     assert!(heap < 64 * MIB, "{heap} bytes");
     driver.drain();
-    assert!(driver.notifications >= FLOOD_LINES);
+    assert_eq!(driver.flood_notifications, FLOOD_LINES);
     driver.finish();
 }
 
@@ -71,7 +71,14 @@ fn a_disk_that_fills_under_load_stops_priced_calls_and_the_ledger_catches_up() {
     driver.drain();
 
     limit_file_size(&driver, "unlimited");
-    driver.load(kinds.take(300));
+    driver.load(kinds.by_ref().take(300));
+    driver.drain();
+
+    driver.load_singly(kinds.by_ref().take(50));
+    limit_file_size(&driver, "0");
+    driver.load_singly(draw(&[WHILE_FULL]).take(20));
+    limit_file_size(&driver, "unlimited");
+    driver.load_singly(kinds.take(50));
     driver.finish();
 }
 

@@ -78,7 +78,6 @@ const SERVERS: [(&str, &str, &str); 7] = [
 ];
 
 const POLICY: &str = r#"
-ledger.sync = "normal"
 results.max_store = "4MiB"
 rules = [
     { tools = ["*/priced", "*/capped", "*/late", "*/failing", "crashing/*", "endless/*"], price = 0.01 },
@@ -95,7 +94,8 @@ impl Rig {
         let binary = std::env::var("STRESS_GATEWAY").unwrap_or_else(|_| GATEWAY.to_owned());
         let binary = fs::canonicalize(binary).expect("STRESS_GATEWAY names no file");
         let rig = Self { sandbox: Sandbox::new(), binary: binary.to_str().unwrap().to_owned() };
-        rig.sandbox.config(&format!("{POLICY}{more_config}"));
+        let sync = std::env::var("STRESS_SYNC").unwrap_or_else(|_| "normal".to_owned());
+        rig.sandbox.config(&format!("ledger.sync = '{sync}'{POLICY}{more_config}"));
         for (name, fixture, keys) in SERVERS {
             let protocol = if name == "modern" { "modern" } else { "legacy" };
             rig.add_server(name, &format!("protocol = '{protocol}'\n{fixture}"), keys);
