@@ -18,8 +18,11 @@ pub fn arguments_digest(raw: Option<&str>) -> String {
 
 /// Faster than `hex::encode`, which goes character by character. Every call needs two.
 pub fn to_hex(bytes: &[u8]) -> String {
+    const DIGITS: &[u8; 16] = b"0123456789abcdef";
     let mut digits = vec![0; 2 * bytes.len()];
-    let _ = hex::encode_to_slice(bytes, &mut digits);
+    for (pair, byte) in digits.as_chunks_mut().0.iter_mut().zip(bytes) {
+        *pair = [DIGITS[usize::from(byte >> 4)], DIGITS[usize::from(byte & 15)]];
+    }
     String::from_utf8(digits).unwrap_or_default()
 }
 

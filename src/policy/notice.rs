@@ -2,9 +2,8 @@
 
 use std::fmt::Write;
 
-use serde::Serialize;
-
 use super::{Amount, Mode, Standing, Unit};
+use crate::wire::json::quote;
 
 /// The cost line that ends a priced result, and its raw `_meta["gateway/cost"]`. `standings` are
 /// from after the charge.
@@ -38,26 +37,18 @@ pub fn cost_notice(
             "."
         });
     }
-    let budgets = standings.iter().map(|standing| Remaining {
-        name: &standing.budget.name,
-        remaining: standing.budget.unit.number(standing.remaining()),
-    });
-    let cost = Cost { call_id, charged, currency, budgets: budgets.collect() };
-    (line, serde_json::to_string(&cost).expect("plain data always serializes"))
-}
-
-#[derive(Serialize)]
-struct Cost<'a> {
-    call_id: &'a str,
-    charged: Amount,
-    currency: &'a str,
-    budgets: Vec<Remaining<'a>>,
-}
-
-#[derive(Serialize)]
-struct Remaining<'a> {
-    name: &'a str,
-    remaining: String,
+    let mut cost = String::with_capacity(192);
+    let (call_id, currency) = (quote(call_id), quote(currency));
+    let _ = write!(
+        cost,
+        r#"{{"call_id":{call_id},"charged":"{charged}","currency":{currency},"budgets":["#
+    );
+    for (index, standing) in standings.iter().enumerate() {
+        let (comma, name) = (if index > 0 { "," } else { "" }, quote(&standing.budget.name));
+        let remaining = standing.budget.unit.number(standing.remaining());
+        let _ = write!(cost, r#"{comma}{{"name":{name},"remaining":"{remaining}"}}"#);
+    }
+    (line, cost + "]}")
 }
 
 #[cfg(test)]

@@ -117,7 +117,21 @@ fn code_unit(bytes: &[u8]) -> Option<u16> {
 
 /// The raw form of a string.
 pub fn quote(text: &str) -> String {
-    serde_json::to_string(text).expect("a string always serializes")
+    let mut raw = String::with_capacity(text.len() + 8);
+    raw.push('"');
+    let mut copied = 0;
+    while let Some(at) = next_special(text.as_bytes(), copied) {
+        let escape = match text.as_bytes()[at] {
+            b'"' => "\\\"",
+            b'\\' => "\\\\",
+            b'\n' => "\\n",
+            _ => return serde_json::to_string(text).expect("a string always serializes"),
+        };
+        raw.push_str(&text[copied..at]);
+        raw.push_str(escape);
+        copied = at + 1;
+    }
+    raw + &text[copied..] + "\""
 }
 
 /// Checks that `text` is one JSON value. Lone surrogates, huge numbers and deep nesting pass.
@@ -169,6 +183,11 @@ mod tests {
             let object = Object::parse(&text).unwrap();
             prop_assert_eq!(object.array(&key).unwrap()[0], quote(&value));
             prop_assert_eq!(object.string("last").unwrap(), value);
+        }
+
+        #[test]
+        fn quoting_agrees_with_serde_json(text in r#"[aé"\\\n]{0,40}\t?"#) {
+            prop_assert_eq!(quote(&text), serde_json::to_string(&text).unwrap());
         }
 
         #[test]
