@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock};
 
 use bytestring::ByteString;
 use jiff::Timestamp;
+use tokio::sync::Semaphore;
 
 use super::file::{Draft, Header, Origin, Stored};
 use super::folder::{Folder, Pruned, StoreError};
@@ -22,6 +23,8 @@ use crate::policy::{Refusal, RefusalCode};
 
 /// A result up to this size is measured sooner than another thread could be woken.
 const SMALL: u64 = 64 * 1024;
+/// The runtime would start hundreds for a burst, and keep them and their memory while work goes on.
+const MOST_THREADS: usize = 8;
 
 #[derive(Clone)]
 pub struct Store(Arc<Shared>);
@@ -30,6 +33,7 @@ struct Shared {
     folder: Folder,
     settings: ResultSettings,
     shared_through: OnceLock<Ledger>,
+    threads: Arc<Semaphore>,
 }
 
 /// What the host gets in place of a result.
@@ -50,6 +54,7 @@ impl Store {
             folder,
             settings: settings.clone(),
             shared_through: OnceLock::new(),
+            threads: Arc::new(Semaphore::new(MOST_THREADS)),
         }))
     }
 
@@ -139,7 +144,7 @@ impl Store {
 
     /// Another principal's result does not exist, as far as this one can tell.
     fn open_as(&self, id: &str, principal: Option<&str>) -> Result<Stored, StoreError> {
-        let Shared { folder, settings, shared_through } = &*self.0;
+        let Shared { folder, settings, shared_through, .. } = &*self.0;
         let stored = match (folder.open(id), shared_through.get()) {
             (Err(StoreError::Unknown), Some(ledger)) => {
                 sharing::download(folder, ledger, id, settings.max_store)?;
@@ -184,7 +189,7 @@ impl Store {
         threshold: Option<u64>,
         origin: Origin,
     ) -> Result<Id, StoreError> {
-        let Shared { folder, settings, shared_through } = &*self.0;
+        let Shared { folder, settings, shared_through, .. } = &*self.0;
         let header = Header {
             origin,
             created: Timestamp::now(),
@@ -206,7 +211,12 @@ impl Store {
         work: impl FnOnce(&Self) -> T + Send + 'static,
     ) -> Result<T, StoreError> {
         let store = self.clone();
-        Ok(tokio::task::spawn_blocking(move || work(&store)).await.map_err(io::Error::from)?)
+        let turn = self.0.threads.clone().acquire_owned().await;
+        let working = tokio::task::spawn_blocking(move || {
+            let _turn = turn;
+            work(&store)
+        });
+        Ok(working.await.map_err(io::Error::from)?)
     }
 }
 
