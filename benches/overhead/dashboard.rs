@@ -35,7 +35,9 @@ pub fn first_figures(stage: &Stage) {
         assert_eq!(setup.audited_calls(), rows as u64);
         let mut command = setup.command("dashboard");
         // It looks for hosts' files, and those of whoever runs this are no part of the measurement.
-        command.env("HOME", env!("CARGO_TARGET_TMPDIR"));
+        for home in ["HOME", "USERPROFILE", "APPDATA", "LOCALAPPDATA"] {
+            command.env(home, env!("CARGO_TARGET_TMPDIR"));
+        }
         let mut process = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
         let address = BufReader::new(process.stdout.take().unwrap()).lines().next();
         (name.to_owned(), Dashboard { process, address: address.unwrap().unwrap(), rows })

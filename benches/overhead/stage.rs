@@ -143,6 +143,7 @@ impl Setup {
             .arg(subcommand)
             .arg(&self.0)
             .env("GATEWAY_STATE_DIR", self.0.with_extension("state"))
+            .env("LOCALAPPDATA", self.0.with_extension("cache"))
             .env("XDG_CACHE_HOME", self.0.with_extension("cache"));
         command
     }

@@ -8,6 +8,7 @@ mod config;
 mod confined;
 mod context;
 mod inspect;
+mod isolation;
 mod layers;
 mod ledger;
 mod money;

@@ -141,11 +141,7 @@ fn with_no_file_it_lists_the_hosts_that_are_here() {
     let sandbox = Sandbox::new();
     sandbox.write("home/.cursor/mcp.json", r#"{"mcpServers": {"a": {"command": "tool"}}}"#);
     sandbox.write("home/.gemini/settings.json", "{");
-    let mut list = sandbox.command(&["install", "--json"]);
-    for elsewhere in ["CODEX_HOME", "CLAUDE_CONFIG_DIR", "APPDATA", "LOCALAPPDATA"] {
-        list.env_remove(elsewhere);
-    }
-    let hosts = Finished::run(list, "").exits(0).json()["hosts"].take();
+    let hosts = sandbox.run(&["install", "--json"]).exits(0).json()["hosts"].take();
     let cursor = sandbox.path("home/.cursor/mcp.json");
     assert_eq!(hosts[0], json!({"host": "cursor", "file": cursor, "servers": 1, "installed": 0}));
     assert!(hosts[1]["error"].as_str().unwrap().contains("invalid JSON"));

@@ -84,7 +84,7 @@ fn an_install_is_still_undone_exactly() {
     for name in ["wrapped.json", "merged.json"] {
         // The records are filed under the digest of the file's path, which differs in each sandbox.
         let file = format!("hosts/{name}");
-        let digest = Sha256::digest(sandbox.path(&file).to_str().unwrap());
+        let digest = Sha256::digest(sandbox.path(&file).canonicalize().unwrap().to_str().unwrap());
         let records = format!("state/backups/{name}-{}", hex::encode(&digest[..4]));
         fs::rename(find(&sandbox, "state/backups", name), sandbox.path(&records)).unwrap();
 

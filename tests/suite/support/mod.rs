@@ -1,5 +1,6 @@
 //! What the process-level tests stand on: a sandbox, mock servers and a host that speaks raw lines.
 
+pub mod home;
 mod host;
 mod message;
 mod mock;
@@ -12,4 +13,4 @@ pub use mock::{Listening, Mock};
 #[cfg(target_os = "linux")]
 pub use process::searches_of;
 pub use process::{Finished, PATIENCE, eventually, is_running, signal};
-pub use sandbox::{GATEWAY, Sandbox};
+pub use sandbox::{GATEWAY, Sandbox, native};

@@ -1,22 +1,23 @@
 //! A temporary folder in which `gateway` runs, with a home and a state folder of its own.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::{MAIN_SEPARATOR_STR, Path, PathBuf};
 use std::process::Command;
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
+use super::home;
 use super::host::Host;
 use super::mock::{Listening, Mock};
 use super::process::Finished;
 
 pub const GATEWAY: &str = env!("CARGO_BIN_EXE_gateway");
 
-/// These would lead `install` to the real hosts' files of whoever runs the tests.
-const HOST_FOLDERS: &str = "APPDATA LOCALAPPDATA CLAUDE_CONFIG_DIR CLINE_DATA_DIR CLINE_DIR \
-    CLINE_MCP_SETTINGS_PATH CODEX_HOME CONTINUE_GLOBAL_DIR COPILOT_HOME GEMINI_CLI_HOME \
-    OPENCODE_CONFIG OPENCODE_CONFIG_DIR";
+/// A path that is written with `/`, as this system writes it.
+pub fn native(path: &str) -> String {
+    path.replace('/', MAIN_SEPARATOR_STR)
+}
 
 /// Commands run with the folder as their working directory, so its files go by relative names.
 pub struct Sandbox {
@@ -32,8 +33,9 @@ impl Default for Sandbox {
 
 impl Sandbox {
     pub fn new() -> Self {
-        let folder = tempfile::Builder::new().prefix("gateway-test-").tempdir().unwrap();
-        Self { root: folder.path().canonicalize().unwrap(), _removed_on_drop: folder }
+        let folder =
+            TempDir::with_prefix_in("gateway-test-", home::folder_for_sandboxes()).unwrap();
+        Self { root: folder.path().to_owned(), _removed_on_drop: folder }
     }
 
     pub fn root(&self) -> &Path {
@@ -41,7 +43,7 @@ impl Sandbox {
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
-        self.root.join(name)
+        self.root.join(native(name))
     }
 
     pub fn state_dir(&self) -> PathBuf {
@@ -86,17 +88,8 @@ impl Sandbox {
     /// Any program, set up to run in the sandbox.
     pub fn program(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
         let mut command = Command::new(program);
-        for (name, _) in std::env::vars_os() {
-            let text = name.to_string_lossy();
-            let is_ours =
-                ["GATEWAY_", "XDG_", "CLAUDE_", "OTEL_"].iter().any(|it| text.starts_with(it));
-            if is_ours || text.contains("COLOR") {
-                command.env_remove(name);
-            }
-        }
-        HOST_FOLDERS.split_whitespace().for_each(|name| _ = command.env_remove(name));
-        command.current_dir(&self.root).env("HOME", self.path("home"));
-        command.env("GATEWAY_STATE_DIR", self.state_dir());
+        home::move_into(&self.root, &mut command);
+        command.current_dir(&self.root).env("GATEWAY_STATE_DIR", self.state_dir());
         command
     }
 
