@@ -35,6 +35,9 @@ pub fn start(stage: &Stage) {
 
 /// The hard case: the server's launcher ignores the end of its input and every signal.
 pub fn stop(stage: &Stage) {
+    if cfg!(windows) {
+        return println!("\n(Windows has no signals to ignore, so stopping is left out)");
+    }
     let launcher = ["sh", "-c", "trap '' TERM INT; \"$@\"; sleep 60", "launcher"].map(String::from);
     let setup = stage.gateway(&[&launcher[..], &server(10, 0)].concat(), "");
     println!("\nUntil the gateway has ended a stubborn process tree and exited");

@@ -4,6 +4,7 @@
 mod adopt;
 mod alerts;
 mod config;
+// Only Linux confines servers.
 #[cfg(target_os = "linux")]
 mod confined;
 mod context;

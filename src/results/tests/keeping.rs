@@ -26,6 +26,7 @@ fn a_result_is_found_only_by_its_id_and_its_principal() {
     }
 }
 
+// Windows has no permission bits.
 #[cfg(unix)]
 #[test]
 fn only_the_user_can_read_the_store() {

@@ -2,7 +2,7 @@
 
 use super::here::*;
 use super::*;
-use crate::support::GATEWAY;
+use crate::support::{in_quotes, native};
 
 const FILE: &str = "home/.cursor/mcp.json";
 
@@ -77,10 +77,14 @@ fn a_binary_that_has_moved_is_found_and_mended() {
         assert_eq!(rules(&doctor(&sandbox, 1)), ["missing-gateway"]);
         assert_eq!(rules(&sandbox.run(&["check", FILE, "--json"])), ["missing-gateway"]);
         sandbox.run(&["install", "--all", "--yes"]).exits(0);
-        assert!(rules(&doctor(&sandbox, 0)).is_empty() && !sandbox.read(FILE).contains(gone));
+        assert!(
+            rules(&doctor(&sandbox, 0)).is_empty()
+                && !sandbox.read(FILE).contains(&in_quotes(&native(gone)))
+        );
     }
 }
 
+// Windows lets only administrators make links.
 #[cfg(unix)]
 #[test]
 fn entries_name_the_link_and_not_the_versioned_folder_behind_it() {
@@ -88,7 +92,7 @@ fn entries_name_the_link_and_not_the_versioned_folder_behind_it() {
     install(&sandbox, json!({"old": {"command": "sh"}}));
     edit(&sandbox, |servers| servers["new"] = json!({"command": "sh"}));
     let link = sandbox.path("gateway");
-    std::os::unix::fs::symlink(GATEWAY, &link).unwrap();
+    std::os::unix::fs::symlink(crate::support::GATEWAY, &link).unwrap();
     let through_link = |args: &[&str]| {
         let mut command = sandbox.program(&link);
         command.args(args);

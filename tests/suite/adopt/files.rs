@@ -242,7 +242,7 @@ fn goose_and_continue_are_checked_and_surveyed_but_not_edited() {
          \x20 off: {{type: stdio, cmd: sh, enabled: false}}\n\
          \x20 far: {{type: streamable_http, uri: 'https://a.invalid/mcp', timeout: 300}}\n\
          \x20 behind:\n    type: stdio\n    cmd: {}\n    args: [wrap, --, sh]\n    available_tools: []\n",
-        json!(crate::support::GATEWAY)
+        json!(crate::support::gateway_path())
     );
     sandbox.write("home/.config/goose/config.yaml", &goose);
     let piped = "rules: [Be brief]\nmcpServers:\n  - uses: someone/block\n  - name: piped\n    command: sh\n    \

@@ -1,6 +1,7 @@
 //! An install neither loses nor widens what the host's own rules say.
 
 use super::*;
+use crate::support::native;
 
 const USER: &str = "home/.claude/settings.json";
 const LOCAL: &str = ".claude/settings.local.json";
@@ -172,7 +173,7 @@ fn a_rule_that_cannot_be_carried_over_keeps_its_server_out_of_the_merge() {
         sandbox.write(file, &text);
         let finished = merge(&sandbox, "home/.claude.json");
         assert_eq!(actions(&finished), ["free: merged", "kept: wrapped"], "{text}");
-        assert!(reason(&finished, "kept").contains(file), "{}", reason(&finished, "kept"));
+        assert!(reason(&finished, "kept").contains(&native(file)), "{}", reason(&finished, "kept"));
     }
 }
 
@@ -280,6 +281,7 @@ fn an_opencode_agent_in_a_subfolder_keeps_its_server_out_of_the_merge() {
     {
         let sandbox = Sandbox::new();
         sandbox.write(&format!("{folder}/team/safe.md"), "---\npermission:\n  srv_wipe: deny\n---");
+        // Windows lets only administrators make links.
         #[cfg(unix)]
         std::os::unix::fs::symlink("..", sandbox.path(&format!("{folder}/team/loop"))).unwrap();
         let finished = merge_opencode(&sandbox);

@@ -3,7 +3,7 @@
 use std::fs;
 
 use super::*;
-use crate::support::GATEWAY;
+use crate::support::{gateway_path, in_quotes};
 
 #[test]
 fn one_command_puts_a_working_cap_in_front_of_a_server() {
@@ -59,14 +59,14 @@ fn the_entry_names_the_binary_and_a_threshold_that_the_host_will_not_cut() {
     let text = "[mcp_servers.docs]\ncommand = \"tool\"\nenabled_tools = [\"read\"]\n";
     sandbox.write("home/.codex/config.toml", text);
     let mut install = sandbox.command(&["install", "--host", "codex", "--yes"]);
-    install.env_remove("CODEX_HOME").env_remove("GATEWAY_STATE_DIR");
+    install.env_remove("GATEWAY_STATE_DIR");
     Finished::run(install, "").exits(0);
     let policy = sandbox.path("home/.config/gateway/policy.toml");
     let expected = format!(
         "[mcp_servers.docs]\ncommand = {}\n\
          args = [\"wrap\", \"--name\", \"docs\", \"--policy\", {}, \"--page-out-above\", \"11KiB\", \"--host-file\", {}, \"--\", \"tool\"]\n\
          enabled_tools = [\"gateway__read_result\", \"gateway__spend_status\", \"read\"]\n",
-        json!(GATEWAY),
+        json!(gateway_path()),
         json!(policy),
         json!(sandbox.path("home/.codex/config.toml")),
     );
@@ -110,11 +110,15 @@ fn installing_again_after_the_binary_has_moved_mends_its_path() {
     with_mock(&sandbox);
     sandbox.run(&["install", ".mcp.json", "--yes"]).exits(0);
     let installed = sandbox.read(".mcp.json");
-    sandbox.write(".mcp.json", installed.replacen(GATEWAY, "/no-such-folder/gateway", 1));
+    let gone = in_quotes(sandbox.path("no-such-folder/gateway").to_str().unwrap());
+    let moved = installed.replacen(&in_quotes(gateway_path()), &gone, 1);
+    assert_ne!(moved, installed);
+    sandbox.write(".mcp.json", moved);
     sandbox.run(&["install", ".mcp.json", "--yes"]).exits(0);
     assert_eq!(sandbox.read(".mcp.json"), installed);
 }
 
+// Windows has no permission bits, and lets only administrators make links.
 #[cfg(unix)]
 #[test]
 fn a_link_stays_a_link_permissions_stay_and_the_backup_is_private() {

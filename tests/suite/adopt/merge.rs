@@ -93,22 +93,18 @@ fn the_users_and_the_projects_merged_entries_have_different_names() {
     }
 }
 
-#[cfg(unix)]
 #[test]
 fn a_merged_server_still_gets_claude_codes_project_folder() {
     let sandbox = Sandbox::new();
-    let mock = sandbox.mock("web", "[[tools]]\nname = 'search'");
-    let script =
-        sandbox.write("server.sh", "printf %s \"$CLAUDE_PROJECT_DIR\" > seen; exec \"$@\"");
-    let args = [&[script.to_str().unwrap()][..], &mock.command()].concat();
-    let file = json!({"mcpServers": {"web": {"command": "sh", "args": args}}});
+    let mock = sandbox.mock("web", "[[tools]]\nname = 'search'\ntext = '{env.CLAUDE_PROJECT_DIR}'");
+    let [program, args @ ..] = mock.command();
+    let file = json!({"mcpServers": {"web": {"command": program, "args": args}}});
     merge_file(&sandbox, ".mcp.json", &file.to_string());
     let mut command = command_of(&sandbox, &entry(&sandbox, "gateway"));
     command.env("CLAUDE_PROJECT_DIR", "/the/project");
     let mut host = Host::spawn(command);
     host.initialize().result();
-    host.call("mcp__web__search", json!({})).result();
-    assert_eq!(sandbox.read("seen"), "/the/project");
+    assert_eq!(host.call("mcp__web__search", json!({})).text(), "/the/project");
 }
 
 #[test]

@@ -4,6 +4,7 @@ use super::*;
 use crate::remote::authority::Protected;
 use crate::remote::login::visit;
 use crate::remote::server::Server;
+use crate::support::in_quotes;
 
 const KEY: &str = "k3y0123456789abcdefghij";
 
@@ -101,8 +102,9 @@ fn a_server_that_needs_a_login_names_the_command_and_works_after_it() {
     write_servers(&sandbox, json!({"api": {"type": "http", "url": protected.server.url("/mcp")}}));
     sandbox.run(&["install", ".mcp.json", "--yes"]).exits(0);
     let refused = Host::spawn(command_of(&sandbox, &entry(&sandbox, "api"))).initialize().raw;
-    let login = format!("gateway login {} api", sandbox.path(".mcp.json").display());
-    assert!(refused.contains(&login), "{refused}");
+    let quote = if cfg!(windows) { "\"" } else { "" };
+    let login = format!("gateway login {quote}{}{quote} api", sandbox.path(".mcp.json").display());
+    assert!(refused.contains(&in_quotes(&login)), "{refused}");
     let mut modern = Host::spawn(command_of(&sandbox, &entry(&sandbox, "api")));
     modern.open(crate::support::MODERN, json!({}));
     let refused = modern.request("tools/list", json!({}));

@@ -1,7 +1,7 @@
 //! What an installed wrapper does besides counting: pins, lazy starts, and upgrades.
 
 use super::*;
-use crate::support::{GATEWAY, eventually};
+use crate::support::{eventually, gateway_path};
 
 #[test]
 fn pins_on_a_hosts_file_are_enforced_after_install() {
@@ -78,7 +78,8 @@ fn an_entry_that_the_first_release_wrapped_is_upgraded_and_undone() {
     let policy = said["policy"].as_str().unwrap();
     let options = ["wrap", "--name", "web", "--policy", policy, "--page-out-above", "32KiB", "--"];
     let args = [&options[..], &mock.command()].concat();
-    let released = json!({"mcpServers": {"web": {"command": GATEWAY, "args": args}}}).to_string();
+    let released =
+        json!({"mcpServers": {"web": {"command": gateway_path(), "args": args}}}).to_string();
     sandbox.write(".mcp.json", &released);
     sandbox.write(&said["backup"].as_str().unwrap().replace(".before", ".after"), &released);
     assert!(sandbox.run(&["pin", ".mcp.json"]).exits(0).stderr.contains("does not enforce"));

@@ -57,7 +57,6 @@ fn gateway_call_sends_its_alert_although_nobody_reads_its_output() {
     assert_eq!(webhook.posts().len(), 3);
 }
 
-#[cfg(unix)]
 #[test]
 fn one_signal_ends_the_wait_and_leaves_the_alert_to_the_next_gateway() {
     let webhook = Webhook::answering(&[""]);

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{Finished, Host, Sandbox, eventually};
+use crate::support::{Finished, Host, Sandbox, eventually, native};
 
 const FIXTURE: &str = "[[tools]]\nname = 'search'\ntext = 'found'";
 const CAP: &str =
@@ -54,10 +54,10 @@ fn the_model_is_not_told_where_a_missing_policy_file_should_be() {
     assert_eq!(host.call("search", json!({})).refusal(), Some("POLICY_INVALID"));
     let status = host.call("gateway__spend_status", json!({})).raw;
     assert!(
-        status.contains("team.toml does not exist") && !status.contains("private/"),
+        status.contains("team.toml does not exist") && !status.contains(&native("private/")),
         "{status}"
     );
-    host.wait_for_stderr("private/team.toml");
+    host.wait_for_stderr(&native("private/team.toml"));
 }
 
 #[test]

@@ -43,11 +43,15 @@ fn a_saved_copy_is_exact_private_read_only_and_goes_with_its_result() {
     let path = save();
     assert!(path.is_absolute() && !path.starts_with(sandbox.state_dir()), "{path:?}");
     assert!(path.ends_with("text.csv") && fs::metadata(&path).unwrap().permissions().readonly());
+    // Windows has no permission bits.
     #[cfg(unix)]
     for private in [&path, path.parent().unwrap()] {
         use std::os::unix::fs::PermissionsExt;
         assert_eq!(fs::metadata(private).unwrap().permissions().mode() & 0o077, 0);
     }
+    // Windows may refuse to remove a read-only file.
+    let writable = fs::metadata(sandbox.path("gateway.toml")).unwrap().permissions();
+    fs::set_permissions(&path, writable).unwrap();
     fs::remove_file(&path).unwrap();
     fs::write(&path, "changed").unwrap();
     assert_eq!([save(), save()], [path.clone(), path.clone()]);

@@ -55,6 +55,7 @@ fn a_search_ends_at_its_memory_limit_and_the_next_one_works() {
     assert_eq!(host.call(READ, json!({ "id": id, "jq": ".rows | length" })).text(), "16000");
 }
 
+// The searches are found in /proc.
 #[cfg(target_os = "linux")]
 #[test]
 fn searches_end_when_they_are_cancelled_and_when_the_gateway_is_killed() {
@@ -79,7 +80,7 @@ fn searches_end_when_they_are_cancelled_and_when_the_gateway_is_killed() {
     eventually("the search's end", || (!is_running(search)).then_some(()));
 }
 
-#[cfg(target_os = "linux")]
+#[cfg_attr(not(target_os = "linux"), ignore = "only Linux can start a program whose file is gone")]
 #[test]
 fn searches_work_after_the_program_s_file_is_replaced() {
     use crate::support::GATEWAY;

@@ -35,7 +35,6 @@ fn prune_applies_a_config_s_limits_and_leaves_other_files() {
     assert_eq!(sandbox.read("state/results/notes.txt"), "mine");
 }
 
-#[cfg(unix)]
 #[test]
 fn show_spells_out_control_characters_only_on_a_terminal() {
     let fixture = "[[tools]]\nname = \"log\"\ntext = { each = \"\\u001b[2J\\n\", times = 400 }";

@@ -78,9 +78,11 @@ fn no_format_shows_a_secret_or_a_terminal_escape_even_if_the_file_does_not_parse
 #[test]
 fn the_password_of_a_login_option_is_reported_and_never_shown() {
     let sandbox = Sandbox::new();
+    let echo = sandbox.script("echo", "echo \"$@\" >&2", "echo %* 1>&2");
     let entry = |args: &[&str]| {
-        let args = [&["-c", "echo \"$@\" >&2", "sh"], args].concat();
-        json!({ "command": "sh", "args": args })
+        let words: Vec<&str> =
+            echo.iter().map(String::as_str).chain(args.iter().copied()).collect();
+        json!({ "command": words[0], "args": words[1..] })
     };
     let servers = json!({
         "short": entry(&["-u", "me:s3cr3t-one"]),
@@ -187,10 +189,11 @@ fn only_connect_starts_servers_and_it_reports_what_is_wrong_with_them() {
         "[[tools]]\nname = 'typo'\ninput_schema = {{ type = 'object', properties = {{ a = {{ type = 'int' }} }} }}\n\
          [[tools]]\nname = 'sly'\ndescription = \"a\\U000E0041\"\n\
          [[tools]]\nname = 'a.b'\n[[tools]]\nname = 'a_b'\n[[tools]]\nname = '{long}'"));
+    let dead = sandbox.mock("dead", r#"on_start = [{ stderr = "no 42 here\n" }, { exit = 3 }]"#);
     sandbox.config(&format!(
-        "{}[mcp_servers.dead]\ncommand = 'sh'\nargs = ['-c', 'echo no $((6*7)) here >&2; exit 3']\n\
-         [[rules]]\ntools = 'm/absent'\ndeny = true",
-        mock.entry()
+        "{}{}[[rules]]\ntools = 'm/absent'\ndeny = true",
+        mock.entry(),
+        dead.entry()
     ));
     sandbox.run(&["check", "gateway.toml"]).exits(0);
     assert!(mock.pids().is_empty());

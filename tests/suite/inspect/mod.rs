@@ -4,7 +4,6 @@ mod check;
 mod output;
 mod pins;
 mod shapes;
-#[cfg(unix)]
 mod trust;
 
 use serde_json::Value;

@@ -57,11 +57,12 @@ fn an_entry_may_not_change_the_policy_or_remove_the_state() {
     }
 }
 
-#[cfg(unix)]
 #[test]
 fn the_state_folder_in_use_is_guarded_wherever_it_is() {
     let sandbox = Sandbox::new();
-    let script = format!("false && rm -r {}; echo >started", sandbox.state_dir().display());
+    // To `sh` a backslash is an escape, on Windows too.
+    let state = sandbox.state_dir().to_str().unwrap().replace('\\', "/");
+    let script = format!("false && rm -r {state}; echo >started");
     assert_eq!(refusals(&sandbox, &entry(&["sh", "-c", &script])), ["persistence-write"]);
     let wrapped = Finished::run(sandbox.command(&["wrap", "--", "sh", "-c", &script]), "").exits(1);
     assert!(wrapped.stderr.contains("persistence-write"), "{}", wrapped.stderr);

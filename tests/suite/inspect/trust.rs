@@ -31,6 +31,7 @@ fn a_refused_entry_is_not_spawned_by_run_wrap_or_connect() {
     assert!(mock.pids().is_empty());
 }
 
+#[cfg_attr(windows, ignore = "the trusted entry is a script for sh")]
 #[test]
 fn trust_needs_a_yes_on_a_terminal_and_lapses_when_the_entry_changes() {
     let sandbox = Sandbox::new();

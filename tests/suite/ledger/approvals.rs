@@ -8,7 +8,6 @@ fn waiting_id(shop: &Shop) -> String {
     shop.sandbox.run(&["approve", "--json"]).exits(0).json()[0]["id"].as_str().unwrap().to_owned()
 }
 
-#[cfg(unix)]
 #[test]
 fn a_person_sees_the_call_and_lets_it_through_once() {
     let shop = Shop::with("1", "approve = true");

@@ -97,7 +97,6 @@ fn a_report_keeps_a_label_as_text_in_every_format() {
     assert!(report("table").stdout.contains("(none)"));
 }
 
-#[cfg(unix)]
 #[test]
 fn adjusting_needs_a_yes_on_a_terminal_and_makes_room() {
     let shop = Shop::with_limit("0.10");

@@ -62,7 +62,7 @@ fn a_truncated_or_deleted_ledger_is_refused_and_never_recreated() {
     }
 }
 
-#[cfg(unix)]
+#[cfg_attr(windows, ignore = "Windows lets nobody delete or move a ledger that is open")]
 #[test]
 fn damage_is_noticed_by_a_running_gateway_and_by_the_next() {
     for ((damage, logged), ledger) in DAMAGES.into_iter().flat_map(|it| [(it, ""), (it, UNSYNCED)])
@@ -78,7 +78,7 @@ fn damage_is_noticed_by_a_running_gateway_and_by_the_next() {
     }
 }
 
-#[cfg(unix)]
+#[cfg_attr(windows, ignore = "Windows lets nobody delete or move a ledger that is open")]
 #[test]
 fn a_running_gateway_does_not_count_from_zero_in_a_new_state_folder() {
     let shop = Shop::with_limit("1");
@@ -90,7 +90,7 @@ fn a_running_gateway_does_not_count_from_zero_in_a_new_state_folder() {
     shop.assert_fails_closed(&mut host, "replaced while this gateway ran");
 }
 
-#[cfg(unix)]
+#[cfg_attr(windows, ignore = "Windows lets nobody delete or move a ledger that is open")]
 #[test]
 fn a_gateway_whose_state_folder_is_gone_makes_no_ledger_and_takes_the_old_one_back() {
     let shop = Shop::with_limit("1");
@@ -111,7 +111,7 @@ fn a_gateway_whose_state_folder_is_gone_makes_no_ledger_and_takes_the_old_one_ba
     assert_eq!(shop.budget()["spent"], "0.20");
 }
 
-#[cfg(target_os = "linux")]
+#[cfg_attr(not(target_os = "linux"), ignore = "only Linux says that a lock's holder is stopped")]
 #[test]
 fn the_log_names_a_stopped_gateway_that_holds_the_lock() {
     let shop = Shop::used();
@@ -131,7 +131,7 @@ fn the_log_names_a_stopped_gateway_that_holds_the_lock() {
 }
 
 /// The disk is a file system in memory that only the gateway sees.
-#[cfg(target_os = "linux")]
+#[cfg_attr(not(target_os = "linux"), ignore = "the small disk needs a mount namespace")]
 #[test]
 fn stored_results_leave_room_for_the_ledger() {
     let shop = Shop::with_limit("1000");
@@ -239,7 +239,7 @@ fn lone_calls_of_several_gateways_stop_exactly_at_the_limit() {
 }
 
 /// A limit on file size makes writes fail as a full disk does, for root too.
-#[cfg(unix)]
+#[cfg_attr(windows, ignore = "Windows has no limit on file size")]
 #[test]
 fn a_full_disk_refuses_and_loses_no_charge() {
     let shop = Shop::used();
@@ -261,6 +261,7 @@ fn a_full_disk_refuses_and_loses_no_charge() {
     shop.sandbox.run(&["ledger", "verify"]).exits(0);
 }
 
+// Windows has no permission bits.
 #[cfg(unix)]
 #[test]
 fn the_ledger_is_private_even_in_an_open_folder() {

@@ -5,6 +5,7 @@ mod commands;
 mod crashes;
 mod currencies;
 mod faults;
+// It reads memory from /proc.
 #[cfg(target_os = "linux")]
 mod large_report;
 mod reports;

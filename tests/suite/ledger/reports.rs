@@ -16,6 +16,7 @@ fn rows(sandbox: &Sandbox, by: &str, fields: &[&str]) -> Value {
     report["rows"].as_array().unwrap().iter().map(row).collect()
 }
 
+// Memory is read from /proc.
 #[cfg(target_os = "linux")]
 #[test]
 fn a_large_report_streams_in_every_format() {
@@ -25,6 +26,7 @@ fn a_large_report_streams_in_every_format() {
     super::large_report::assert_every_format_streams(&shop.sandbox);
 }
 
+// Memory is read from /proc.
 #[cfg(target_os = "linux")]
 #[test]
 fn a_long_log_streams() {

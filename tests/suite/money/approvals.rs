@@ -98,7 +98,6 @@ fn a_modern_host_is_asked_in_a_round_and_the_yes_cannot_be_replayed() {
     assert_eq!(shop.sales(), 1);
 }
 
-#[cfg(unix)]
 #[test]
 fn after_approval_in_a_terminal_that_exact_call_passes_once() {
     let shop = shop("9");
@@ -127,7 +126,6 @@ fn an_agents_shell_cannot_approve() {
     approval_id(&host.call("buy", json!({ "n": 2 })));
 }
 
-#[cfg(unix)]
 #[test]
 fn approval_in_a_terminal_does_not_lift_a_budget() {
     let shop = shop("2");

@@ -301,7 +301,6 @@ fn a_call_that_fails_or_meets_a_gate_costs_only_its_own_result() {
     assert_eq!(results[3]["result"]["_meta"]["gateway/refusal"]["max_cost"], "0.50");
 }
 
-#[cfg(unix)]
 #[test]
 fn a_batch_waits_for_approval_and_resumes_after_it() {
     let shop = Shop::new(&policy("9", "price = 1\napprove = true"));

@@ -227,7 +227,6 @@ fn a_late_reply_still_opens_its_job() {
     assert_eq!(vendor.story("late"), ["call 4.00", "correction 0.00", "correction -3.50"]);
 }
 
-#[cfg(unix)]
 #[test]
 fn a_persons_adjustment_stands() {
     let vendor = Vendor::new("4");
@@ -250,7 +249,6 @@ fn a_persons_adjustment_stands() {
     assert_eq!(vendor.story("start"), ["call 4.00", "adjustment -3.00"]);
 }
 
-#[cfg(unix)]
 #[test]
 fn a_job_of_unknown_cost_is_approved_as_such_and_charged_at_its_end() {
     let vendor = Vendor::new("'unknown'");

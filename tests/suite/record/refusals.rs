@@ -67,7 +67,6 @@ fn the_json_log_names_the_tool_budget_and_principal_of_a_refusal() {
     assert_eq!(fields(&[serde_json::from_str(line).unwrap()], &names), expected);
 }
 
-#[cfg(unix)]
 #[test]
 fn the_story_links_a_question_to_the_call_that_it_let_through() {
     let sandbox = shop(&format!("approve = true{}", budget("1", "")));

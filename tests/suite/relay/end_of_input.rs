@@ -2,11 +2,12 @@
 
 use std::io::Write;
 use std::process::Stdio;
+use std::time::Duration;
 
 use serde_json::json;
 
-use super::{ECHO, one_server};
-use crate::support::{Finished, GATEWAY, LEGACY, MODERN, Message, Sandbox, eventually};
+use super::{ECHO, one_server, slow_to_save};
+use crate::support::{Finished, LEGACY, MODERN, Message, Sandbox, eventually};
 
 /// `initialize` and one call, as a script would pipe them in.
 fn piped(tool: &str) -> String {
@@ -44,12 +45,16 @@ fn piped_requests_are_answered_however_long_they_take() {
 fn a_slow_reader_gets_the_whole_of_the_last_reply() {
     let sandbox = Sandbox::new();
     let mock = sandbox.mock("s", &format!("{ECHO}text = {{ each = \"x\", times = 300000 }}"));
-    let script = r#""$0" wrap --page-out-above false -- "$@" |
-        { until grep -qs 'end of input' s.journal; do sleep 0.05; done; sleep 1.5; cat; }"#;
-    let mut pipeline = sandbox.program("sh");
-    pipeline.args(["-c", script, GATEWAY]).args(mock.command());
-    let finished = Finished::run(pipeline, &piped("echo")).exits(0);
-    assert_eq!(reply(&finished.stdout, 2).text().matches('x').count(), 300_000);
+    let mut command = sandbox.command(&["wrap", "--page-out-above", "false", "--"]);
+    command.args(mock.command()).stdin(Stdio::piped()).stdout(Stdio::piped());
+    let mut gateway = command.stderr(Stdio::null()).spawn().unwrap();
+    gateway.stdin.take().unwrap().write_all(piped("echo").as_bytes()).unwrap();
+    eventually("the server's end", || mock.journal().contains("end of input").then_some(()));
+    std::thread::sleep(Duration::from_millis(1500));
+    let output = gateway.stdout.take().unwrap();
+    let reader = std::thread::spawn(move || std::io::read_to_string(output).unwrap());
+    assert!(eventually("the gateway to end", || gateway.try_wait().unwrap()).success());
+    assert_eq!(reply(&reader.join().unwrap(), 2).text().matches('x').count(), 300_000);
 }
 
 #[test]
@@ -65,12 +70,13 @@ fn a_signal_ends_the_wait_for_an_open_call() {
     assert_eq!(reply(&host.wait().exits(0).stdout, call).refusal(), Some("OUTCOME_UNKNOWN"));
 }
 
+#[cfg_attr(windows, ignore = "on Windows only a write finds that the host has gone")]
 #[test]
 fn nothing_waits_for_a_host_that_has_died_and_its_server_has_time_to_save() {
     let sandbox = Sandbox::new();
     let mock = sandbox.mock("s", &format!("{ECHO}steps = [{{ wait = \"forever\" }}]"));
-    let script = sandbox.write("launch.sh", "\"$@\"\nsleep 0.9\necho saved >data\n");
-    let mut command = sandbox.command(&["wrap", "--", "sh", script.to_str().unwrap()]);
+    let mut command = sandbox.command(&["wrap", "--"]);
+    command.args(slow_to_save(&sandbox));
     command.args(mock.command()).stdin(Stdio::piped()).stdout(Stdio::piped());
     let mut gateway = command.spawn().unwrap();
     gateway.stdin.as_ref().unwrap().write_all(piped("echo").as_bytes()).unwrap();

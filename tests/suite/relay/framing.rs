@@ -1,9 +1,11 @@
 //! Lines that are noisy, huge, malformed or ambiguous, from either side.
 
+use std::fs::File;
+
 use serde_json::json;
 
 use super::{ECHO, error_code, one_server};
-use crate::support::{Finished, LEGACY, Sandbox};
+use crate::support::{LEGACY, Sandbox, eventually};
 
 #[test]
 fn noise_on_a_servers_stdout_is_logged_and_never_reaches_the_host() {
@@ -191,12 +193,15 @@ fn files_work_as_stdin_and_stdout() {
     let sandbox = Sandbox::new();
     sandbox.config("");
     sandbox.write("in", PIPED);
-    let mut shell = sandbox.program("sh");
-    shell.args(["-c", r#""$0" run gateway.toml <in >out"#, crate::support::GATEWAY]);
-    Finished::run(shell, "").exits(0);
+    let mut command = sandbox.command(&["run", "gateway.toml"]);
+    command.stdin(File::open(sandbox.path("in")).unwrap());
+    command.stdout(File::create(sandbox.path("out")).unwrap());
+    let mut gateway = command.spawn().unwrap();
+    assert!(eventually("the gateway to end", || gateway.try_wait().unwrap()).success());
     assert_eq!(sandbox.read("out").matches(r#""result""#).count(), 2);
 }
 
+// Hosts on Windows give their servers pipes, never sockets.
 #[cfg(unix)]
 #[test]
 fn sockets_work_as_stdin_and_stdout() {

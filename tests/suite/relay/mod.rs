@@ -42,6 +42,14 @@ fn one_server(sandbox: &Sandbox, fixture: &str, more_config: &str) -> (Mock, Hos
     (mock, sandbox.host(&["run", "gateway.toml"]))
 }
 
+/// A launcher that writes `saved` into the file `data`, 0.9 seconds after its mock has ended.
+fn slow_to_save(sandbox: &Sandbox) -> Vec<String> {
+    // `cmd` has no `sleep`. Its first argument is the gateway.
+    sandbox.write("pause.toml", "on_start = [{ sleep = '900ms' }, { exit = 0 }]");
+    let cmd = "%*\n%1 mock pause.toml\necho saved>data";
+    sandbox.script("launch", "\"$@\"\nsleep 0.9\necho saved >data", cmd)
+}
+
 /// The names of the servers' tools, without the gateway's own.
 fn server_tools(host: &mut Host) -> Vec<String> {
     host.tool_names().into_iter().filter(|name| !name.starts_with("gateway__")).collect()

@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use super::{ECHO, one_server, server_tools, spend_status};
-use crate::support::{GATEWAY, Host, Sandbox, eventually, is_running};
+use super::{ECHO, one_server, server_tools, slow_to_save, spend_status};
+use crate::support::{GATEWAY, Host, Sandbox, eventually, gateway_path, is_running};
 
 /// A launcher whose child ignores EOF and SIGTERM, as a server behind `npx` may. Gives all the ids.
 fn stubborn_tree(sandbox: &Sandbox, launcher: &str, options: &[&str]) -> (Host, Vec<u32>) {
@@ -11,10 +11,11 @@ fn stubborn_tree(sandbox: &Sandbox, launcher: &str, options: &[&str]) -> (Host, 
     let script = format!(
         "trap '' TERM INT HUP\n{launcher} sleep 300 &\necho $! $$ >pids\n\"$@\"\nsleep 300\n"
     );
-    let script = sandbox.write("launch.sh", script);
-    let mut host = sandbox.host(
-        &[&["wrap"], options, &["--", "sh", script.to_str().unwrap()], &mock.command()].concat(),
-    );
+    // `cmd` cannot tell a process's id, so on Windows the tree is the launcher and the mock.
+    let script = sandbox.script("launch", &script, "echo.>pids\n%*");
+    let mut command = sandbox.command(&["wrap"]);
+    command.args(options).arg("--").args(script).args(mock.command());
+    let mut host = Host::spawn(command);
     host.initialize().result();
     let pids: Vec<u32> = sandbox
         .read("pids")
@@ -22,7 +23,8 @@ fn stubborn_tree(sandbox: &Sandbox, launcher: &str, options: &[&str]) -> (Host, 
         .map(|pid| pid.parse().unwrap())
         .chain(mock.pids())
         .collect();
-    assert!(pids.len() == 3 && pids.iter().all(|pid| is_running(*pid)));
+    assert_eq!(pids.len(), if cfg!(windows) { 1 } else { 3 });
+    assert!(pids.iter().all(|pid| is_running(*pid)));
     (host, pids)
 }
 
@@ -34,7 +36,8 @@ fn assert_gone(pids: &[u32]) {
 
 #[test]
 fn no_process_outlives_the_end_of_input_or_a_signal() {
-    for signal in [None, Some("TERM"), Some("INT"), Some("HUP")] {
+    let signals: &[&str] = if cfg!(windows) { &["TERM"] } else { &["TERM", "INT", "HUP"] };
+    for signal in [None].into_iter().chain(signals.iter().copied().map(Some)) {
         let sandbox = Sandbox::new();
         let (mut host, pids) = stubborn_tree(&sandbox, "", &[]);
         signal.inspect(|signal| host.signal(signal));
@@ -43,7 +46,7 @@ fn no_process_outlives_the_end_of_input_or_a_signal() {
     }
 }
 
-#[cfg(target_os = "linux")]
+#[cfg_attr(target_os = "macos", ignore = "macOS does not end a killed process's children")]
 #[test]
 fn no_process_outlives_a_kill_of_the_gateway() {
     let sandbox = Sandbox::new();
@@ -52,7 +55,7 @@ fn no_process_outlives_a_kill_of_the_gateway() {
     assert_gone(&pids);
 }
 
-#[cfg(target_os = "linux")]
+#[cfg_attr(not(target_os = "linux"), ignore = "only Linux finds a process that has detached")]
 #[test]
 fn a_descendant_that_left_the_process_group_is_stopped_too() {
     let sandbox = Sandbox::new();
@@ -168,7 +171,8 @@ fn a_server_gets_a_base_environment_under_run_and_all_of_it_under_wrap() {
     };
     let under_run = environment(&["run", "gateway.toml"]);
     assert!(
-        under_run["PATH"].is_string()
+        // Windows spells it either way.
+        (under_run["PATH"].is_string() || cfg!(windows) && under_run["Path"].is_string())
             && under_run["DECLARED"] == "yes"
             && under_run.get("DUMMY_SECRET").is_none()
     );
@@ -179,7 +183,7 @@ fn a_server_gets_a_base_environment_under_run_and_all_of_it_under_wrap() {
 fn the_entrys_own_path_finds_its_program() {
     let sandbox = Sandbox::new();
     let mock = sandbox.mock("s", ECHO);
-    let folder = json!(std::path::Path::new(GATEWAY).parent());
+    let folder = json!(std::path::Path::new(gateway_path()).parent());
     let mut host = sandbox.serve(&format!(
         "[mcp_servers.s]\ncommand = \"gateway\"\nargs = {}\nenv = {{ PATH = {folder} }}",
         json!(mock.command()[1..])
@@ -242,14 +246,15 @@ fn wrapped_entries_that_differ_only_in_their_environment_share_no_saved_catalog(
 fn a_server_has_time_to_save_after_its_input_ends() {
     let sandbox = Sandbox::new();
     let mock = sandbox.mock("s", ECHO);
-    let script = sandbox.write("launch.sh", "\"$@\"\nsleep 0.9\necho saved >data\n");
-    let mut host = sandbox
-        .host(&[&["wrap", "--", "sh", script.to_str().unwrap()][..], &mock.command()].concat());
+    let mut command = sandbox.command(&["wrap", "--"]);
+    command.args(slow_to_save(&sandbox)).args(mock.command());
+    let mut host = Host::spawn(command);
     host.initialize().result();
     host.close().exits(0);
-    assert_eq!(sandbox.read("data"), "saved\n");
+    assert_eq!(sandbox.read("data").replace("\r\n", "\n"), "saved\n");
 }
 
+#[cfg_attr(windows, ignore = "Windows has no limit on open files")]
 #[test]
 fn a_hundred_servers_start_under_a_low_limit_on_open_files_and_get_that_limit() {
     let sandbox = Sandbox::new();

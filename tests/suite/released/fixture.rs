@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use crate::support::{Finished, GATEWAY, Host, Sandbox};
+use crate::support::{Finished, Host, Sandbox, gateway_path, in_quotes};
 
 const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/released");
 /// Stands in a recorded answer for prose, and for values that change from run to run.
@@ -27,7 +27,7 @@ pub fn configs() -> Sandbox {
         }
     }
     let config = sandbox.read("gateway.toml");
-    sandbox.config(&config.replace("\"gateway\"", &json!(GATEWAY).to_string()));
+    sandbox.config(&config.replace("\"gateway\"", &json!(gateway_path()).to_string()));
     sandbox
 }
 
@@ -40,9 +40,11 @@ pub fn copy(sandbox: &Sandbox, name: &str) {
         }
         return;
     }
-    let root = sandbox.root().to_str().unwrap();
+    let [root, gateway] = [sandbox.root().to_str().unwrap(), gateway_path()].map(in_quotes);
     match String::from_utf8(fs::read(source).unwrap()) {
-        Ok(text) => sandbox.write(name, text.replace("{root}", root).replace("{gateway}", GATEWAY)),
+        Ok(text) => {
+            sandbox.write(name, text.replace("{root}", &root).replace("{gateway}", &gateway))
+        }
         Err(binary) => sandbox.write(name, binary.into_bytes()),
     };
 }

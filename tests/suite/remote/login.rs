@@ -56,20 +56,30 @@ fn a_server_that_needs_a_login_says_so_and_comes_up_after_it() {
     assert_eq!(protected.grants.lock().asked["scope"], "read");
 }
 
-#[cfg(unix)]
 #[test]
 fn the_browser_gets_the_address_and_the_tokens_are_private() {
-    use std::os::unix::fs::PermissionsExt;
     let (protected, sandbox) = set_up("");
-    sandbox.write("browser.sh", "printf %s \"$1\" > draft && mv draft opened");
-    let (mut login, back) = approve(&sandbox, "no-such-browser:sh browser.sh %s");
+    let sh = "printf %s \"$1\" > draft && mv draft opened";
+    let script = sandbox.script("browser", sh, ">draft echo %1\nren draft opened");
+    let browsers = if cfg!(windows) {
+        format!("no-such-browser;{}", script[0])
+    } else {
+        "no-such-browser:sh browser.sh %s".to_owned()
+    };
+    let (mut login, back) = approve(&sandbox, &browsers);
     let opened = eventually("the browser", || fs::read_to_string(sandbox.path("opened")).ok());
     let visited = protected.authority.seen().pop().unwrap().uri;
-    assert_eq!(opened, protected.authority.url(&visited.to_string()));
+    let address = protected.authority.url(&visited.to_string());
+    assert_eq!(opened, if cfg!(windows) { format!("\"{address}\"\r\n") } else { address });
     visit(&back);
     login.wait().exits(0);
-    let mode = stored(&sandbox).unwrap().metadata().unwrap().permissions().mode();
-    assert_eq!(mode & 0o777, 0o600);
+    // Windows has no permission bits.
+    #[cfg(unix)]
+    {
+        use std::os::unix::fs::PermissionsExt;
+        let mode = stored(&sandbox).unwrap().metadata().unwrap().permissions().mode();
+        assert_eq!(mode & 0o777, 0o600);
+    }
 }
 
 #[test]

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::host::Host;
 use super::message::Message;
 use super::process::eventually;
-use super::sandbox::GATEWAY;
+use super::sandbox::gateway_path;
 
 pub struct Mock {
     pub name: String,
@@ -33,13 +33,14 @@ impl Listening {
 impl Mock {
     /// Its table for a config. More keys of the entry may follow it.
     pub fn entry(&self) -> String {
-        let (name, command, args) = (json!(self.name), json!(GATEWAY), json!(self.command()[1..]));
+        let (name, command, args) =
+            (json!(self.name), json!(gateway_path()), json!(self.command()[1..]));
         format!("[mcp_servers.{name}]\ncommand = {command}\nargs = {args}\n")
     }
 
     /// The program and its arguments.
     pub fn command(&self) -> [&str; 3] {
-        [GATEWAY, "mock", self.fixture.to_str().unwrap()]
+        [gateway_path(), "mock", self.fixture.to_str().unwrap()]
     }
 
     /// The journal's complete lines: all that was received, and events that start with `# `.

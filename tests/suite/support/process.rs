@@ -9,6 +9,9 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use serde_json::Value;
 
+#[cfg(windows)]
+pub use super::windows::{is_running, signal};
+
 /// How long anything may take. Only a failing test waits this long.
 pub const PATIENCE: Duration = Duration::from_secs(60);
 
@@ -63,6 +66,7 @@ pub fn eventually<T>(what: &str, check: impl FnMut() -> Option<T>) -> T {
 }
 
 /// Sends a signal, named as in `TERM`, to a process that this test started.
+#[cfg(unix)]
 pub fn signal(pid: u32, name: &str) {
     let mut kill = Command::new("sh");
     kill.args(["-c", r#"kill -s "$0" "$1""#, name, &pid.to_string()]);
@@ -70,6 +74,7 @@ pub fn signal(pid: u32, name: &str) {
 }
 
 /// A process that has ended but is not yet reaped does not count.
+#[cfg(unix)]
 pub fn is_running(pid: u32) -> bool {
     if cfg!(target_os = "linux") {
         let stat = std::fs::read_to_string(format!("/proc/{pid}/stat")).unwrap_or_default();
@@ -93,6 +98,12 @@ pub fn searches_of(gateway: u32) -> Vec<u32> {
 
 #[track_caller]
 pub(super) fn spawn_piped(command: &mut Command) -> Child {
+    // Only the leader of a group can be sent a signal.
+    #[cfg(windows)]
+    std::os::windows::process::CommandExt::creation_flags(
+        command,
+        super::windows::CREATE_NEW_PROCESS_GROUP,
+    );
     match command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn() {
         Ok(child) => child,
         Err(error) => panic!("cannot start {:?}: {error}", command.get_program()),

@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::{MAIN_SEPARATOR_STR, Path, PathBuf};
 use std::process::Command;
+use std::sync::LazyLock;
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -13,6 +14,18 @@ use super::mock::{Listening, Mock};
 use super::process::Finished;
 
 pub const GATEWAY: &str = env!("CARGO_BIN_EXE_gateway");
+
+/// [`GATEWAY`] as the program itself writes it. They differ in a build from another system.
+pub fn gateway_path() -> &'static str {
+    static PATH: LazyLock<PathBuf> = LazyLock::new(|| std::path::absolute(GATEWAY).unwrap());
+    PATH.to_str().unwrap()
+}
+
+/// Text as it stands between the double quotes of JSON or TOML.
+pub fn in_quotes(text: &str) -> String {
+    let quoted = json!(text).to_string();
+    quoted[1..quoted.len() - 1].to_owned()
+}
 
 /// A path that is written with `/`, as this system writes it.
 pub fn native(path: &str) -> String {
@@ -78,6 +91,17 @@ impl Sandbox {
         Mock { name: name.to_owned(), fixture, journal: self.path(&journal) }
     }
 
+    /// Writes a script for this system's shell, and gives the words that run it.
+    pub fn script(&self, name: &str, sh: &str, cmd: &str) -> Vec<String> {
+        let written = |file: String, text: String| self.write(&file, text).display().to_string();
+        if cfg!(windows) {
+            let lines = format!("@echo off\n{cmd}\n").replace('\n', "\r\n");
+            vec![written(format!("{name}.cmd"), lines)]
+        } else {
+            vec!["sh".to_owned(), written(format!("{name}.sh"), format!("{sh}\n"))]
+        }
+    }
+
     /// Serves a mock over HTTP, on a free loopback port.
     #[track_caller]
     pub fn listen(&self, mock: &Mock) -> Listening {
@@ -90,12 +114,19 @@ impl Sandbox {
         let mut command = Command::new(program);
         home::move_into(&self.root, &mut command);
         command.current_dir(&self.root).env("GATEWAY_STATE_DIR", self.state_dir());
+        if cfg!(windows) {
+            let stand_ins = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/suite/support/stand_ins");
+            let mut path = std::path::absolute(stand_ins).unwrap().into_os_string();
+            path.push(";");
+            path.push(std::env::var_os("PATH").unwrap_or_default());
+            command.env("PATH", path);
+        }
         command
     }
 
     /// `gateway ARGS…`, to adjust and then hand to [`Finished::run`] or [`Host::spawn`].
     pub fn command(&self, args: &[&str]) -> Command {
-        let mut command = self.program(GATEWAY);
+        let mut command = self.program(gateway_path());
         command.args(args);
         command
     }
@@ -108,6 +139,7 @@ impl Sandbox {
 
     /// Runs `gateway ARGS…` on a pseudo-terminal where `typed` is typed. All that the terminal
     /// shows is in `stdout`, without colours.
+    #[cfg(unix)]
     #[track_caller]
     pub fn run_in_terminal(&self, args: &[&str], typed: &str) -> Finished {
         let words = || [GATEWAY].into_iter().chain(args.iter().copied());
@@ -123,6 +155,14 @@ impl Sandbox {
         terminal.send_bytes(typed.as_bytes());
         let shown = terminal.wait();
         Finished { stdout: shown.stdout.replace("\r\n", "\n"), ..shown }
+    }
+
+    #[cfg(windows)]
+    #[track_caller]
+    pub fn run_in_terminal(&self, args: &[&str], typed: &str) -> Finished {
+        let mut command = self.command(args);
+        command.env("NO_COLOR", "1");
+        super::windows::run_in_terminal(command, typed)
     }
 
     /// Starts `gateway ARGS…` behind a host that has said nothing yet.

@@ -55,7 +55,6 @@ fn a_host_that_vanishes_over_a_question_does_not_keep_its_server() {
     eventually("the server's end", || (!is_running(pid)).then_some(()));
 }
 
-#[cfg(unix)]
 #[test]
 fn sigterm_closes_the_port_and_lets_open_calls_finish() {
     let mut served = Served::start(PRICED, &[]);
@@ -77,7 +76,6 @@ fn sigterm_closes_the_port_and_lets_open_calls_finish() {
     assert_eq!(outcomes, ["success", "success"]);
 }
 
-#[cfg(unix)]
 #[test]
 fn a_call_that_outlasts_the_drain_is_answered_and_charged_as_unknown() {
     let mut served = Served::start(PRICED, &["--drain-timeout", "10ms"]);

@@ -41,7 +41,7 @@ fn a_monitor_sees_what_each_budget_has_left() {
     assert!(!build.metrics().contains("gateway_budget_limit{"));
 }
 
-#[cfg(unix)]
+#[cfg_attr(windows, ignore = "Windows lets nobody delete or move a ledger that is open")]
 #[test]
 fn readiness_follows_the_ledger_and_needs_no_token() {
     let served = Served::start(TEAM, &[]);

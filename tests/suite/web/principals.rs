@@ -116,6 +116,7 @@ fn a_stored_result_is_read_only_by_its_principal() {
     assert!(build.open().call("gateway__read_result", page).text().contains("line 19999"));
 }
 
+// The searches are found in /proc.
 #[cfg(target_os = "linux")]
 #[test]
 fn one_principal_s_endless_searches_hold_up_no_other() {
@@ -165,7 +166,6 @@ fn a_question_is_answered_only_by_its_principal() {
     assert_eq!(reply(build.ask("tools/call", retry)).text(), "blue");
 }
 
-#[cfg(unix)]
 #[test]
 fn a_notification_reaches_only_its_principal() {
     let (served, build, review) = team();
