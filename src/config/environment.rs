@@ -4,9 +4,8 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use etcetera::BaseStrategy;
-
 use super::secrets;
+use crate::os::folders;
 
 #[derive(Clone, Default)]
 pub struct Environment {
@@ -22,15 +21,13 @@ pub struct Environment {
 impl Environment {
     pub fn current() -> Self {
         let working_folder = std::env::current_dir().unwrap_or_default();
-        let folders = etcetera::base_strategy::choose_native_strategy().ok();
         let mut environment = Self {
             variables: HashMap::new(),
             secrets: OnceLock::new(),
             home: etcetera::home_dir().ok(),
             working_folder,
             forced_state_dir: None,
-            default_state_dir: folders
-                .map(|folders| folders.state_dir().unwrap_or(folders.data_dir()).join("gateway")),
+            default_state_dir: folders::default_state_dir(),
         };
         for (name, value) in std::env::vars_os() {
             if let (Some(name), Some(value)) = (name.to_str(), value.to_str()) {

@@ -2,7 +2,6 @@
 
 use std::path::{Path, PathBuf};
 
-use etcetera::BaseStrategy;
 use jiff::tz::TimeZone;
 
 use super::edit::{Edits, toml_string};
@@ -13,6 +12,7 @@ use crate::config::tree::Node;
 use crate::config::{
     self, Config, Document, Environment, Finding, LoadError, ServerEntry, Source, files,
 };
+use crate::os::folders;
 use crate::policy::{Amount, Budget, Window};
 
 const STARTER: &str = include_str!("starter.toml");
@@ -25,11 +25,8 @@ pub struct Starter {
 
 /// With `GATEWAY_STATE_DIR` set, nothing is written outside that folder.
 pub fn path(environment: &Environment, state_dir: &Path) -> PathBuf {
-    let folders =
-        etcetera::choose_base_strategy().ok().filter(|_| environment.forced_state_dir.is_none());
-    folders
-        .map_or(state_dir.to_owned(), |folders| folders.config_dir().join("gateway"))
-        .join("policy.toml")
+    let usual = folders::default_policy().filter(|_| environment.forced_state_dir.is_none());
+    usual.unwrap_or_else(|| state_dir.join("policy.toml"))
 }
 
 /// Creates the file if it is missing, and writes the cap, and the packs and sandboxes for `servers`.

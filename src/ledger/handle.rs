@@ -34,9 +34,10 @@ pub struct Ledger {
 }
 
 impl Ledger {
-    /// Touches no disk and starts no thread until the ledger is first used.
+    /// Opens no database and starts no thread until the ledger is first used.
     pub fn open(settings: &LedgerSettings, state_dir: &Path) -> Self {
-        Self::with_database(settings, Database::new(settings, state_dir, None))
+        let folder = crate::os::folders::ledger_dir(state_dir);
+        Self::with_database(settings, Database::new(settings, &folder, None))
     }
 
     pub(super) fn with_database(settings: &LedgerSettings, database: Database) -> Self {

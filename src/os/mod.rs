@@ -3,6 +3,7 @@
 pub mod browser;
 pub mod environment;
 pub mod files;
+pub mod folders;
 #[cfg(unix)]
 mod group;
 #[cfg(target_os = "linux")]

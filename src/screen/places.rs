@@ -4,11 +4,13 @@ const HOST_CONFIG: &str = "an MCP host's config";
 pub const OWN_FILES: &str = "the gateway's policy, pins or state";
 
 /// The policy and state folders below a home folder, on each system.
-pub const OWN_FOLDERS: [&str; 4] = [
+pub const OWN_FOLDERS: [&str; 5] = [
     "/.config/gateway/",
     "/.local/state/gateway/",
     "/library/application support/gateway/",
     "/appdata/roaming/gateway/",
+    // A packaged Windows host's copy of the one above.
+    "/localcache/roaming/gateway/",
 ];
 
 /// Each place's description and its paths, separated by `|`. A path matches whole components at the

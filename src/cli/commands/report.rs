@@ -60,7 +60,8 @@ impl Args {
     pub fn run(self) -> Outcome {
         let filter = self.filter.into();
         let config = StateArgs { config: self.file.or(self.state.config) }.load()?;
-        let location = ledger::location(&config.ledger, &config.state_dir);
+        let folder = crate::os::folders::ledger_dir(&config.state_dir);
+        let location = ledger::location(&config.ledger, &folder);
         let format = if self.json { Format::Json } else { self.format };
         with_ledger(&config, async |ledger| {
             let report = ledger.report(&filter, &self.by, TimeZone::system()).await?;
