@@ -21,3 +21,4 @@ mod stress;
 pub mod support;
 mod testing;
 mod web;
+mod windows;

@@ -1,0 +1,29 @@
+//! Files and commands as people write them on Windows. Most of these run on every system.
+
+use serde_json::json;
+
+use crate::support::Sandbox;
+
+fn host_file(sandbox: &Sandbox) {
+    let mock = sandbox.mock("web", "[[tools]]\nname = 'search'\ntext = 'found'");
+    let [command, args @ ..] = mock.command();
+    let file = json!({"mcpServers": {"web": {"command": command, "args": args}}});
+    sandbox.write(".mcp.json", file.to_string());
+}
+
+#[test]
+fn a_policy_that_was_saved_with_crlf_takes_a_price_and_keeps_its_line_endings() {
+    let sandbox = Sandbox::new();
+    host_file(&sandbox);
+    sandbox.run(&["install", ".mcp.json", "--yes"]).exits(0);
+    sandbox.write("state/policy.toml", sandbox.read("state/policy.toml").replace('\n', "\r\n"));
+    sandbox
+        .run(&["install", ".mcp.json", "--yes", "--price", "0.01", "--budget", "7/day"])
+        .exits(0);
+    let policy = sandbox.read("state/policy.toml");
+    assert!(
+        policy.contains("\r\nprice = 0.01\r\n") && policy.contains("\r\nlimit = 7"),
+        "{policy}"
+    );
+    assert!(!policy.replace("\r\n", "").contains(['\r', '\n']), "{policy:?}");
+}
