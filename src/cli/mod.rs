@@ -30,6 +30,10 @@ use failure::{Failure, Outcome};
 
 /// Runs the `gateway` command with this process's arguments.
 pub fn main() -> ExitCode {
+    crate::os::stack::run_main(run)
+}
+
+fn run() -> ExitCode {
     let cli = Cli::parse();
     logging::start(&cli.log);
     let outcome = cli.command.run();

@@ -15,6 +15,7 @@ mod pipe;
 pub mod process;
 pub mod random;
 pub mod signals;
+pub mod stack;
 pub mod stdio;
 pub mod terminal;
 
