@@ -153,7 +153,20 @@ pub fn claude_project(environment: &Environment) -> PathBuf {
     main_checkout().unwrap_or(checkout.to_owned())
 }
 
-/// The path with its links resolved, if it exists.
+/// The path with its links resolved, if it exists. On Windows it has no `\\?\` in front, so that
+/// it can be shown, and compared with a path that a host wrote.
 pub fn real(path: &Path) -> PathBuf {
-    path.canonicalize().unwrap_or_else(|_| path.to_owned())
+    dunce::canonicalize(path).unwrap_or_else(|_| path.to_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_real_path_is_spelled_as_hosts_spell_it() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = real(&folder.path().join("."));
+        assert!(path.is_dir() && !path.to_string_lossy().starts_with(r"\\?\"), "{path:?}");
+    }
 }

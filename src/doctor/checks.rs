@@ -143,12 +143,7 @@ fn policy_in_reach(
     let base = launch.cwd.clone().unwrap_or_default();
     let lists_folders = |name: &str| name.contains("ALLOW") || name.ends_with("_ROOT");
     let variables = launch.env.iter().filter(|(name, _)| lists_folders(name)).map(|(_, it)| it);
-    // A folder may be an option's value, one of a list, or the first half of a container's mount.
-    let words = launch.args.iter().chain(variables).flat_map(|word| {
-        let parts =
-            word.split(['=', ',']).map(|part| part.split_once(":/").map_or(part, |it| it.0));
-        [word.as_str()].into_iter().chain(parts)
-    });
+    let words = launch.args.iter().chain(variables).flat_map(|word| possible_folders(word));
     let mut folders =
         words.filter(|word| !word.is_empty()).map(|word| real(&environment.path(&base, word)));
     let (folder, held) = folders.find_map(|folder| {
@@ -162,6 +157,17 @@ fn policy_in_reach(
     );
     let finding = Finding::warning("policy-in-reach", message).hint("give it narrower folders");
     Some(finding.server(&entry.name).at(entry.location.clone()))
+}
+
+/// A folder may be an option's value, one of a list, or the first half of a container's mount.
+fn possible_folders(word: &str) -> impl Iterator<Item = &str> {
+    let parts = word.split(['=', ',', ';']).map(|part| {
+        // The colon after a drive letter separates nothing.
+        let has_drive = part.starts_with(char::is_alphabetic);
+        let mut colons = part.match_indices(":/").map(|(at, _)| at);
+        colons.find(|at| *at != 1 || !has_drive).map_or(part, |at| &part[..at])
+    });
+    [word].into_iter().chain(parts)
 }
 
 /// A wrapper cannot tell a misspelled server from another wrapper's, but the whole survey can.
@@ -229,4 +235,22 @@ fn withheld_keys(entry: &ServerEntry) -> Vec<Finding> {
         }
     }
     findings
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_folder_is_found_with_its_drive_letter() {
+        for (word, folder) in [
+            ("--root=C:/Users/a", "C:/Users/a"),
+            ("C:/Users/a:/data", "C:/Users/a"),
+            (r"D:\b;C:\Users\a", r"C:\Users\a"),
+            ("/home/a:/data:ro", "/home/a"),
+            (".:/data", "."),
+        ] {
+            assert!(possible_folders(word).any(|found| found == folder), "{word}");
+        }
+    }
 }

@@ -63,8 +63,8 @@ impl<'a> Writer<'a> {
         let project =
             self.project(entry).map(|folder| toml_string(&escaped(&folder.to_string_lossy())));
         let cwd = entry.cwd.as_ref().map(|cwd| self.path(cwd, entry)).or(project);
-        let is_beside =
-            program.written.contains('/') && self.document.folder.join(&program.written).is_file();
+        let is_beside = program.written.contains(['/', '\\'])
+            && self.document.folder.join(&program.written).is_file();
         let command = if cwd.is_none() && is_beside {
             self.path(program, entry)
         } else {
