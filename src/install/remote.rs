@@ -10,6 +10,7 @@ use crate::config::entries::{Declared, GatewayCall};
 use crate::config::template::{Piece, Target};
 use crate::config::tree::Node;
 use crate::config::{Document, Endpoint, ServerEntry, Template, hosts, packs, secrets};
+use crate::os::shell;
 
 /// The keys that say where and how a host connects.
 pub const CONNECTION_KEYS: &[&str] = &[
@@ -116,7 +117,7 @@ pub fn needs_asking(
 pub fn login_advice(entry: &Declared, file: &Path) -> Option<String> {
     let is_local = is_on_loopback(&entry.url.as_ref()?.written);
     let file = file.to_string_lossy();
-    let command = shlex::try_join(["gateway", "login", &file, &entry.settings.name]).ok()?;
+    let command = shell::command_line(["gateway", "login", &file, &entry.settings.name]);
     (names_a_login(entry) || !(carries_key(entry) || is_local))
         .then(|| format!("the host's login does not carry over; if it needs one, run `{command}`"))
 }

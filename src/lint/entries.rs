@@ -3,6 +3,7 @@
 use super::Input;
 use crate::config::{self, Finding, Level, ServerEntry};
 use crate::os::environment::find_program;
+use crate::os::shell;
 use crate::screen::rule::LintRule;
 use crate::screen::{self, trust};
 
@@ -24,7 +25,7 @@ pub fn screen(input: &Input, entry: &ServerEntry) -> Vec<Finding> {
         "accepted by `gateway trust` on this machine"
     } else {
         let file = input.path.to_string_lossy();
-        let command = shlex::try_join(["gateway", "trust", &file, &entry.name]).unwrap_or_default();
+        let command = shell::command_line(["gateway", "trust", &file, &entry.name]);
         let advice =
             format!("\nif you have read it and mean it: {command}\nor in CI: --allow {digest}");
         last.hint.get_or_insert_default().push_str(&advice);

@@ -14,6 +14,7 @@ pub mod namespaces;
 mod pipe;
 pub mod process;
 pub mod random;
+pub mod shell;
 pub mod signals;
 pub mod stack;
 pub mod stdio;

@@ -10,6 +10,7 @@ use crate::cli::failure::{Failure, Outcome};
 use crate::cli::output;
 use crate::config;
 use crate::install::{self, Action, Backups, Cap, Options, Rollout, SettingsEdit, Setup, Step};
+use crate::os::shell;
 use crate::sandbox::{self, SetupError};
 
 /// Put the gateway in front of a host's servers
@@ -119,14 +120,14 @@ impl Args {
             );
         }
         if let Some(policy) = rollout.policy().map(Path::to_string_lossy) {
-            let word = shlex::try_quote(&policy).unwrap_or_default();
+            let status = shell::command_line(["gateway", "status", &policy]);
             self.edit.say(&format!("Prices and budgets are in {policy}."));
             if rollout.policy_change.as_ref().is_some_and(|change| change.is_new()) {
                 self.edit.say(
                     "It records each call's arguments for 7 days, with known secrets masked. To stop that, set record = \"digest\" there.",
                 );
             }
-            self.edit.say(&format!("To see what has been spent: gateway status {word}"));
+            self.edit.say(&format!("To see what has been spent: {status}"));
         }
         if let Some(reminder) = super::doctor::reminder() {
             self.edit.say(&reminder);

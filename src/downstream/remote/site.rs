@@ -21,6 +21,7 @@ use super::{client, decoding, retry_after};
 use crate::config::{Remote, Secrets};
 use crate::era::headers;
 use crate::net::proxy::proxy_for;
+use crate::os::shell;
 use crate::wire::{Message, Raw};
 
 pub struct Site {
@@ -77,7 +78,7 @@ impl Site {
         }
         let file = remote.oauth.host_file.as_ref().map(|file| file.to_string_lossy());
         let words = ["gateway", "login", file.as_deref().unwrap_or("CONFIG"), server];
-        let login = shlex::try_join(words).unwrap_or_default();
+        let login = shell::command_line(words);
         Ok(Self {
             url,
             server: server.to_owned(),

@@ -11,6 +11,7 @@ use crate::config::{self, Config, Level, ServerEntry};
 use crate::doctor::{self, Governance};
 use crate::http::dashboard::Survey;
 use crate::install::binary;
+use crate::os::shell;
 use crate::redact::Redactor;
 
 pub struct Setup {
@@ -106,7 +107,7 @@ impl Setup {
         let command = self.command(["dashboard"].into_iter().chain(file.as_deref()));
         match &server.own_state {
             Some(folder) => {
-                format!("GATEWAY_STATE_DIR={} {command}", quote(&folder.to_string_lossy()))
+                shell::with_variable("GATEWAY_STATE_DIR", &folder.to_string_lossy(), &command)
             }
             None => command,
         }
@@ -148,8 +149,8 @@ impl Setup {
         }
     }
 
-    fn command<'a>(&self, words: impl IntoIterator<Item = &'a str>) -> String {
-        words.into_iter().fold(quote(&self.program), |line, word| line + " " + &quote(word))
+    fn command<'a>(&'a self, words: impl IntoIterator<Item = &'a str>) -> String {
+        shell::command_line([self.program.as_str()].into_iter().chain(words))
     }
 }
 
@@ -166,8 +167,4 @@ fn of_config(config: &Config, entry: &ServerEntry) -> Server {
         other_dashboard: None,
         can_start: true,
     }
-}
-
-fn quote(word: &str) -> String {
-    shlex::try_quote(word).unwrap_or_default().into_owned()
 }
