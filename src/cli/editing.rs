@@ -12,6 +12,7 @@ use crate::cli::failure::Failure;
 use crate::cli::output::{self, BOLD, DIM, GREEN, RED, YELLOW};
 use crate::config::hosts::{self, Host};
 use crate::install::{Action, Backups, Change, HostFile, InstallError, Plan, Rollout, Setup, Step};
+use crate::os::files::may_be_held_open;
 use crate::os::terminal::{one_line, printable};
 
 #[derive(Debug, clap::Args)]
@@ -229,6 +230,10 @@ impl From<InstallError> for Failure {
             InstallError::Unreadable(error) => error.into(),
             InstallError::NotAHost(_) => {
                 Self::unusable(error).hint("have the host start `gateway run` on it")
+            }
+            InstallError::Write { error: ref cause, .. } if may_be_held_open(cause) => {
+                Self::failed(&error)
+                    .hint("another program may have it open: close the host, and try again")
             }
             InstallError::Unsafe { .. } | InstallError::Write { .. } => Self::failed(error),
         }

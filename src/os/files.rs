@@ -54,6 +54,12 @@ fn replace(path: &Path, contents: &[u8], mut options: OpenOptions) -> io::Result
     written
 }
 
+/// Whether a write may have failed only because another program has the file open.
+pub fn may_be_held_open(error: &io::Error) -> bool {
+    // Replacing an open file gives ERROR_ACCESS_DENIED. The others are for sharing and for locks.
+    cfg!(windows) && matches!(error.raw_os_error(), Some(5 | 32 | 33))
+}
+
 /// What tells one file from another that took its name, where the system has that.
 pub fn identity(metadata: &fs::Metadata) -> Option<(u64, u64)> {
     system::file_identity(metadata)

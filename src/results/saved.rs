@@ -115,7 +115,12 @@ fn write(stored: &Stored, part: &PartReader) -> Result<PathBuf, StoreError> {
         }
     })?;
     written.and(out.into_inner().map_err(io::IntoInnerError::into_error))?;
-    let copy = draft.persist(&path).map_err(io::Error::from)?;
+    let copy = match draft.persist(&path) {
+        Ok(copy) => copy,
+        // Another request has made the copy meanwhile, and Windows replaces no read-only file.
+        Err(_) if fs::metadata(&path).is_ok_and(is_untouched) => return Ok(path),
+        Err(failed) => return Err(failed.error.into()),
+    };
     let mut permissions = copy.metadata()?.permissions();
     permissions.set_readonly(true);
     fs::set_permissions(&path, permissions)?;

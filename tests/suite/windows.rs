@@ -27,3 +27,23 @@ fn a_policy_that_was_saved_with_crlf_takes_a_price_and_keeps_its_line_endings() 
     );
     assert!(!policy.replace("\r\n", "").contains(['\r', '\n']), "{policy:?}");
 }
+
+/// Only Windows refuses to replace a file that is open.
+#[cfg(windows)]
+#[test]
+fn a_config_that_is_held_open_is_left_alone_with_a_hint() {
+    use std::os::windows::fs::OpenOptionsExt;
+    const FILE_SHARE_READ: u32 = 1;
+
+    let sandbox = Sandbox::new();
+    host_file(&sandbox);
+    let before = sandbox.read(".mcp.json");
+    let mut options = std::fs::File::options();
+    let held =
+        options.read(true).share_mode(FILE_SHARE_READ).open(sandbox.path(".mcp.json")).unwrap();
+    let said = sandbox.run(&["install", ".mcp.json", "--yes"]).exits(1).stderr;
+    assert!(said.contains("close the host"), "{said}");
+    assert_eq!(sandbox.read(".mcp.json"), before);
+    drop(held);
+    sandbox.run(&["install", ".mcp.json", "--yes"]).exits(0);
+}
