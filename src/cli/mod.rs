@@ -16,6 +16,7 @@ mod last_alerts;
 mod listing;
 mod logging;
 mod output;
+mod patterns;
 mod priced;
 mod remote_entry;
 mod runtime;

@@ -45,7 +45,7 @@ pub fn read_text(path: &Path) -> Result<(String, Encoding), String> {
     let mut bytes = Vec::new();
     File::open(path).and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes)).map_err(
         |error| match error.kind() {
-            io::ErrorKind::NotFound => "does not exist".to_owned(),
+            io::ErrorKind::NotFound | io::ErrorKind::InvalidFilename => "does not exist".to_owned(),
             _ => format!("cannot be read: {error}"),
         },
     )?;

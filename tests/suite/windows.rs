@@ -47,3 +47,16 @@ fn a_config_that_is_held_open_is_left_alone_with_a_hint() {
     drop(held);
     sandbox.run(&["install", ".mcp.json", "--yes"]).exits(0);
 }
+
+#[test]
+fn check_expands_a_pattern_that_the_shell_left_alone() {
+    let sandbox = Sandbox::new();
+    for (name, file) in [("a", "a.toml"), ("b", "B.TOML"), ("c", "in/c.toml"), ("d", "d.txt")] {
+        sandbox.write(file, format!("[mcp_servers.{name}]\nurl = 'https://mcp.invalid'"));
+    }
+    let report = sandbox.run(&["check", "--json", "*.toml", "i?/*.toml"]).exits(0).json();
+    let servers = report["servers"].as_array().unwrap();
+    assert_eq!(servers.iter().map(|it| &it["name"]).collect::<Vec<_>>(), ["b", "a", "c"]);
+    let report = sandbox.run(&["check", "--json", "*.json"]).exits(2).json();
+    assert_eq!(report["findings"][0]["message"], "*.json does not exist");
+}

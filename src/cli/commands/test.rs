@@ -8,6 +8,7 @@ use crate::cli::commands::run::serve_stdio;
 use crate::cli::failure::{Failure, Outcome};
 use crate::cli::label::LabelArgs;
 use crate::cli::output::{self, BOLD, DIM, GREEN, RED};
+use crate::cli::patterns;
 use crate::config::{self, Config, Endpoint, Finding, Launch, ServerEntry};
 use crate::mock::Fixture;
 use crate::os::terminal::{one_line, printable};
@@ -32,7 +33,8 @@ pub struct Args {
 
 pub fn run(args: Args) -> Outcome {
     let load = |path: &PathBuf| Scenario::load(path).map_err(|error| unusable(path, error));
-    let scenarios = args.scenarios.iter().map(load).collect::<Result<Vec<_>, _>>()?;
+    let paths = patterns::expand(&args.scenarios);
+    let scenarios = paths.iter().map(load).collect::<Result<Vec<_>, _>>()?;
     if let Some((folder, scenario)) = args.stage.as_ref().zip(scenarios.first()) {
         let (config, _) = staged_config(&Stage { scenario, folder })?;
         return serve_stdio(config, LabelArgs::default());

@@ -12,6 +12,7 @@ use report::Report;
 use crate::cli::connect::connect;
 use crate::cli::failure::{Failure, Outcome};
 use crate::cli::output;
+use crate::cli::patterns;
 use crate::cli::runtime::block_on;
 use crate::config::hosts::{self, Host};
 use crate::config::{self, Config, Level};
@@ -65,7 +66,7 @@ impl Args {
         block_on(async {
             let mut report = Report::default();
             let mut any_unreadable = false;
-            for path in &self.configs {
+            for path in &patterns::expand(&self.configs) {
                 match config::load_as(path, self.host) {
                     Ok(config) => self.check(path, &config, &mut report).await?,
                     Err(error) => {
