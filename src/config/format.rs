@@ -24,6 +24,15 @@ impl Format {
             Self::Toml
         }
     }
+
+    pub(super) fn backslash_hint(self) -> &'static str {
+        match self {
+            Self::Json => r#"a backslash must be doubled, as in "C:\\tools""#,
+            Self::Toml | Self::Yaml => {
+                r"put a path with backslashes in single quotes, as in 'C:\tools'"
+            }
+        }
+    }
 }
 
 /// The file's root, which is a table.
@@ -72,10 +81,8 @@ fn likely_cause(source: &Arc<Source>, format: Format, offset: usize) -> Option<&
         "this line holds an invisible character (a zero-width space, a byte order mark or Ctrl-Z); delete it"
     } else if line.trim_end().contains('\r') && !text.contains('\n') {
         "lines end in a bare carriage return (CR); save the file with LF or CRLF line endings"
-    } else if at_backslash && json {
-        "a backslash must be doubled, as in \"C:\\\\tools\""
     } else if at_backslash {
-        "put a path with backslashes in single quotes, as in 'C:\\tools'"
+        format.backslash_hint()
     } else if json && text.trim_start().starts_with('"') {
         "this looks like part of a config; put { and } around it"
     } else if json && parse_toml(source).is_ok() {

@@ -60,3 +60,18 @@ fn check_expands_a_pattern_that_the_shell_left_alone() {
     let report = sandbox.run(&["check", "--json", "*.json"]).exits(2).json();
     assert_eq!(report["findings"][0]["message"], "*.json does not exist");
 }
+
+#[test]
+fn a_path_whose_backslashes_are_valid_escapes_gets_the_hint_about_backslashes() {
+    let sandbox = Sandbox::new();
+    for (file, text, hint) in [
+        ("a.json", r#"{"mcpServers": {"a": {"command": "C:\tools\node.exe"}}}"#, "doubled"),
+        ("a.toml", r#"mcp_servers.a.command = "C:\tools\node.exe""#, "single quotes"),
+    ] {
+        sandbox.write(file, text);
+        let report = sandbox.run(&["check", "--json", file]).exits(1).json();
+        let [finding] = &report["findings"].as_array().unwrap()[..] else { panic!("{report}") };
+        assert_eq!(finding["rule"], "escaped-path");
+        assert!(finding["hint"].as_str().unwrap().contains(hint), "{finding}");
+    }
+}

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::{GatewayCall, Group, command, gateway_call, keys};
+use super::{GatewayCall, Group, backslashes, command, gateway_call, keys};
 use crate::config::format::Format;
 use crate::config::tree::{Member, Node, Reader, Value};
 use crate::config::{Document, Finding, ServerEntry, Syntax, Template, hosts};
@@ -89,6 +89,7 @@ impl<'a> Declared<'a> {
         let mut own = Vec::new();
         keys::check(&member.node, &mut own, findings);
         let node = flattened(&member.node);
+        backslashes::check(&node, document.format, &mut own);
         if let Some(mut table) = Reader::open(&node, "a server entry", &mut own) {
             entry.read_launch(&mut table, document);
             entry.read_remote(&mut table, document.syntax());

@@ -1,5 +1,6 @@
 //! Finds the server entries of a file, wherever its host keeps them.
 
+mod backslashes;
 mod command;
 mod declared;
 mod env_file;
