@@ -253,7 +253,9 @@ impl Surveyor {
             let is_missing = finding.rule == "missing-program";
             // A bare name may be on the host's PATH, but a full path is the same for everyone.
             let launch = entry.and_then(|entry| entry.launch());
-            if is_missing && launch.is_some_and(|it| Path::new(&it.program).is_absolute()) {
+            // Behind `cmd /c`, what is missing is not the program at that path.
+            let is_full = |path: &Path| path.is_absolute() && !path.ends_with("cmd.exe");
+            if is_missing && launch.is_some_and(|it| is_full(Path::new(&it.program))) {
                 finding.level = Level::Error;
             }
             let matters = finding.level == Level::Error || is_missing;

@@ -1,6 +1,6 @@
 //! Lints on how each server entry starts.
 
-use super::Input;
+use super::{Input, cmd};
 use crate::config::{self, Finding, Level, ServerEntry};
 use crate::os::environment::find_program;
 use crate::os::shell;
@@ -43,7 +43,8 @@ pub fn missing_programs(input: &Input) -> Vec<Finding> {
 
 fn missing_program(entry: &ServerEntry) -> Option<Finding> {
     let launch = entry.launch().filter(|_| entry.skipped.is_none())?;
-    let error = find_program(&launch.program, &launch.env, launch.cwd.as_deref()).err()?;
+    let found = find_program(&launch.program, &launch.env, launch.cwd.as_deref());
+    let error = found.err().or_else(|| cmd::missing_behind_cmd(launch))?;
     let command = entry.written.iter().find(|written| written.field == config::Field::Command);
     let location = command.map_or(&entry.location, |written| &written.location);
     Some(MISSING_PROGRAM.finding(&entry.name, location, error.to_string()))

@@ -5,6 +5,7 @@
 //! its rule in `docs/check.md`.
 
 mod alerts;
+mod cmd;
 mod entries;
 mod hidden;
 mod host;
@@ -37,6 +38,7 @@ const LINTS: &[fn(&Input) -> Vec<Finding>] = &[
     packs::prices_of_servers,
     packs::old_packs,
     entries::missing_programs,
+    cmd::cut_arguments,
     sandboxes::grants,
     alerts::destinations,
     live::servers_and_tools,

@@ -75,3 +75,12 @@ fn a_path_whose_backslashes_are_valid_escapes_gets_the_hint_about_backslashes() 
         assert!(finding["hint"].as_str().unwrap().contains(hint), "{finding}");
     }
 }
+
+#[test]
+fn an_argument_that_cmd_would_cut_is_pointed_at() {
+    let sandbox = Sandbox::new();
+    sandbox.config("[mcp_servers.a]\ncommand = 'cmd'\nargs = ['/c', 'server',\n'a&b']");
+    let report = sandbox.run(&["check", "--json", "gateway.toml"]).exits(0).json();
+    let mut findings = report["findings"].as_array().unwrap().iter();
+    assert_eq!(findings.find(|it| it["rule"] == "cmd-operator").unwrap()["line"], 4);
+}
