@@ -47,10 +47,14 @@ fn command(text: &str) -> Command {
     let session = session.into_iter().filter_map(|name| Some((name, std::env::var_os(name)?)));
     command.env_clear().envs(environment::base()).envs(session);
     if cfg!(target_os = "macos") {
-        command.args(APPLE_SCRIPT.iter().flat_map(|line| ["-e", *line])).arg(text);
+        command.args(APPLE_SCRIPT.iter().flat_map(|line| ["-e", *line]));
+        // Text that starts with a dash would be taken for an option.
+        command.args(["--", text]);
     } else if cfg!(windows) {
         command.args(["-NoProfile", "-NonInteractive", "-Command", POWERSHELL_SCRIPT]);
         command.env("GATEWAY_NOTICE", text);
+        #[cfg(windows)]
+        command.creation_flags(crate::os::process::CREATE_NO_WINDOW);
     } else {
         // Hosts pass on few variables. Without this one, `notify-send` finds no session bus.
         #[cfg(target_os = "linux")]

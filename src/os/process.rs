@@ -10,6 +10,10 @@ use super::stdio::Input;
 use super::system::{self, Group};
 pub use super::system::{forbid_core_dumps, processor_time, raise_open_file_limit};
 
+/// Without this flag, a child of a process that has no console opens a window.
+#[cfg(windows)]
+pub const CREATE_NO_WINDOW: u32 = 0x0800_0000;
+
 /// A command that runs this program again, with none of the user's keys in its environment.
 ///
 /// On Linux that is the very image that is running, even if its file has been replaced or removed.

@@ -8,7 +8,7 @@ use tokio::process::{Child, Command};
 use tokio::signal::windows::{CtrlBreak, CtrlC, CtrlClose, ctrl_break, ctrl_c, ctrl_close};
 use win32job::{ExtendedLimitInfo, Job};
 
-use super::process::Daemons;
+use super::process::{CREATE_NO_WINDOW, Daemons};
 use super::signals::Stop;
 use super::stdio::{Input, Output};
 
@@ -22,7 +22,6 @@ pub struct Group {
 
 impl Group {
     pub fn spawn(command: &mut Command, daemons: Daemons) -> io::Result<(Child, Self)> {
-        const CREATE_NO_WINDOW: u32 = 0x0800_0000;
         let mut limits = ExtendedLimitInfo::new();
         limits.limit_kill_on_job_close();
         if daemons == Daemons::Keep {

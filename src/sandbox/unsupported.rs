@@ -16,7 +16,8 @@ pub fn command(
     _: &Sandbox,
     _: &SandboxContext,
 ) -> Result<Command, SetupError> {
-    Err(unsupported())
+    let SetupError(why) = unsupported();
+    Err(SetupError(format!("{why}. To start it unconfined, take it out of [[sandboxes]]")))
 }
 
 pub fn availability() -> Result<(), SetupError> {
