@@ -112,6 +112,10 @@ impl Connection {
         Ticket::new(self.inbox.clone(), self.transport.clone(), routing)
     }
 
+    pub(super) fn note_session(&self, session: u64) {
+        self.inbox.pending().note_session(session);
+    }
+
     /// Records the outcome of the handshake.
     pub(super) fn agree(&self, greeting: Greeting) -> Arc<Greeting> {
         self.transport.agreed(greeting.revision);

@@ -2,17 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
-use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio::sync::{Notify, oneshot, watch};
 use tokio::time::Instant;
 
 use super::failure::{Cause, NoReply};
-use crate::wire::{HostLink, Message, Raw, RawBuf, id_key, json};
-
-/// How long a shared server is taken to be still at work on a request that has ended.
-const AFTERMATH: Duration = Duration::from_secs(60);
+use crate::wire::{Caller, HostLink, Message, Raw, RawBuf, id_key, json};
 
 #[derive(Default)]
 pub struct PendingRequests {
@@ -31,37 +27,44 @@ struct Table {
     last_reply: u64,
     /// The numbers of the replies that a waiting task has yet to take.
     untaken: BTreeSet<u64>,
-    /// The sessions that gave up a request which a shared server may still be working on.
-    abandoned: RecentSessions,
-    /// The sessions whose requests ended in any way. A server may log after its reply.
-    ended: RecentSessions,
+    /// Whom this run of a shared server has worked for. It may speak of a request at any later time.
+    sessions: FirstTwo,
+    hosts: FirstTwo,
+    /// The hosts that gave up a request, which the server may still be working on.
+    abandoned: FirstTwo,
 }
 
-/// The last two sessions that did something, the later first. One of them differs from any other.
-#[derive(Default)]
-struct RecentSessions([Option<(u64, Instant)>; 2]);
+/// The first two different ids, which is enough to tell one from several.
+#[derive(Default, Clone)]
+struct FirstTwo(Vec<u64>);
 
-impl RecentSessions {
-    fn note(&mut self, session: u64) {
-        if self.0[0].is_some_and(|(last, _)| last != session) {
-            self.0[1] = self.0[0];
+impl FirstTwo {
+    fn note(&mut self, id: u64) {
+        if !self.has_several() && !self.0.contains(&id) {
+            self.0.push(id);
         }
-        self.0[0] = Some((session, Instant::now()));
     }
 
-    fn sessions(&self) -> impl Iterator<Item = u64> {
-        self.0.into_iter().flatten().filter(|(_, at)| at.elapsed() < AFTERMATH).map(|it| it.0)
+    fn has_several(&self) -> bool {
+        self.0.len() > 1
     }
 }
 
 impl Table {
-    /// Whether more than one of the sessions that share the server may have caused a message.
-    fn serves_several_sessions(&self, is_question: bool) -> bool {
-        let working = (self.requests.values())
-            .filter(|it| !is_question || it.reply.is_some() || it.routing.outlives_reply);
-        let recent = if is_question { &self.abandoned } else { &self.ended };
-        let mut sessions = working.filter_map(|it| it.session).chain(recent.sessions());
-        sessions.next().is_some_and(|first| sessions.any(|other| other != first))
+    /// Whether more than one of those who share the server may have caused a message.
+    fn is_ambiguous(&self, is_question: bool) -> bool {
+        if self.sessions.has_several() {
+            return true;
+        }
+        if !is_question {
+            return self.hosts.has_several();
+        }
+        // Answered requests are left out, or only the first modern one could ever be asked anything.
+        let working =
+            self.requests.values().filter(|it| it.reply.is_some() || it.routing.outlives_reply);
+        let mut hosts = self.abandoned.clone();
+        working.filter_map(|it| it.caller).for_each(|caller| hosts.note(caller.host));
+        hosts.has_several()
     }
 }
 
@@ -70,7 +73,7 @@ struct Pending {
     reply: Option<oneshot::Sender<Result<Message, NoReply>>>,
     routing: Routing,
     /// As its link gave it. It outlasts the link, which a cancellation removes.
-    session: Option<u64>,
+    caller: Option<Caller>,
     last_progress: Option<Instant>,
     waiter: Waiter,
 }
@@ -121,11 +124,15 @@ impl PendingRequests {
         // Ids start at 1: some servers ignore a cancellation of 0.
         table.last_id += 1;
         let id = table.last_id;
-        let session = routing.link.as_ref().and_then(|link| link.session());
+        let caller = routing.link.as_ref().and_then(|link| link.caller());
+        if let Some(caller) = caller {
+            table.sessions.note(caller.session);
+            table.hosts.note(caller.host);
+        }
         let mut substitute_token = None;
         if let Some(token) = &mut routing.progress_token {
             // Late progress must not reach the next session that picks the same token.
-            if session.is_some() || table.by_progress_token.contains_key(token) {
+            if caller.is_some() || table.by_progress_token.contains_key(token) {
                 let substitute = substitute_token.insert(json::quote(&format!("gateway-{id}")));
                 *token = id_key(substitute).into_owned();
             }
@@ -134,10 +141,14 @@ impl PendingRequests {
         // A host's request is waited for at once, but on another thread its reply could come first.
         let waiter = if routing.link.is_some() { Waiter::Waiting } else { Waiter::Absent };
         let (sender, reply) = oneshot::channel();
-        let pending =
-            Pending { reply: Some(sender), routing, session, last_progress: None, waiter };
+        let pending = Pending { reply: Some(sender), routing, caller, last_progress: None, waiter };
         table.requests.insert(id, pending);
         Ok(Registered { id, substitute_token, reply })
+    }
+
+    /// Notes work for a session that is sent as a request of the gateway's own.
+    pub fn note_session(&self, session: u64) {
+        self.table.lock().sessions.note(session);
     }
 
     /// Says that a task waits for the reply to request `id`, until the guard is dropped.
@@ -198,11 +209,8 @@ impl PendingRequests {
         if let Some(token) = &pending.routing.progress_token {
             table.by_progress_token.remove(token);
         }
-        if let Some(session) = pending.session {
-            table.ended.note(session);
-            if pending.reply.is_some() {
-                table.abandoned.note(session);
-            }
+        if let Some(caller) = pending.caller.filter(|_| pending.reply.is_some()) {
+            table.abandoned.note(caller.host);
         }
         self.release(&mut table, &pending.waiter);
     }
@@ -249,7 +257,7 @@ impl PendingRequests {
     pub fn links(&self, related: Option<u64>, must_ask: bool) -> Vec<Arc<dyn HostLink>> {
         const CANDIDATES: usize = 4;
         let table = self.table.lock();
-        if related.is_none() && table.serves_several_sessions(must_ask) {
+        if related.is_none() && table.is_ambiguous(must_ask) {
             return Vec::new();
         }
         let candidates = table.requests.range(related.map_or(0..=u64::MAX, |id| id..=id)).rev();

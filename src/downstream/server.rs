@@ -205,6 +205,9 @@ impl Server {
         let noted = self.member.as_ref().filter(|it| it.topics.lock().insert(topic.clone()));
         let reply = match self.lease().await {
             Ok(lease) => {
+                if let Some(member) = &self.member {
+                    lease.connection.note_session(member.id);
+                }
                 self.subscriptions.subscribe(&lease.connection, topic.clone(), request).await
             }
             Err(why) => Message::error(&RpcError::internal(why.to_string())),

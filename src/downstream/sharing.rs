@@ -11,8 +11,8 @@ use tokio_util::sync::CancellationToken;
 use super::connection::HostRequest;
 use super::context::ServerContext;
 use super::subscriptions::Topic;
-use crate::era::{Era, LogLevel};
-use crate::wire::{HostLink, Message, Raw, RawBuf, Unanswered};
+use crate::era::{Era, LogLevel, key};
+use crate::wire::{Caller, HostLink, Message, Raw, RawBuf, Unanswered};
 
 /// As a link, it takes what belongs to no request.
 #[derive(Default)]
@@ -20,7 +20,7 @@ pub struct Members(Mutex<Vec<Arc<Member>>>);
 
 /// One session's part in a shared server.
 pub struct Member {
-    id: u64,
+    pub id: u64,
     /// The session's own.
     pub context: Arc<ServerContext>,
     pub topics: Mutex<HashSet<Topic>>,
@@ -56,9 +56,10 @@ impl Members {
 impl Member {
     /// The same request, on a link that says whose it is.
     pub fn mark(&self, host: &HostRequest) -> HostRequest {
-        // Modern hosts have no session, so any two requests may come from different ones.
-        let session = if host.profile.era() == Era::Modern { fresh_id() } else { self.id };
-        let link = MemberLink { link: host.link.clone(), session, level: host.profile.log_level };
+        let is_modern = host.profile.era() == Era::Modern;
+        let caller =
+            Caller { session: self.id, host: if is_modern { fresh_id() } else { self.id } };
+        let link = MemberLink { link: host.link.clone(), caller, level: host.profile.log_level };
         HostRequest { link: Arc::new(link), ..host.clone() }
     }
 
@@ -77,6 +78,11 @@ impl Member {
     }
 }
 
+fn names_a_task(message: &Message) -> bool {
+    let meta = message.body().meta();
+    meta.object(key::RELATED_TASK).is_some_and(|task| task.string("taskId").is_some())
+}
+
 fn fresh_id() -> u64 {
     static NEXT: AtomicU64 = AtomicU64::new(0);
     NEXT.fetch_add(1, Ordering::Relaxed)
@@ -92,7 +98,15 @@ impl HostLink for Members {
         }
     }
 
-    async fn ask(&self, _: Option<&str>, _: Message) -> Result<Message, Unanswered> {
+    async fn ask(&self, server: Option<&str>, request: Message) -> Result<Message, Unanswered> {
+        // Only the session knows its tasks, so it declines the others' itself.
+        let candidates = if names_a_task(&request) { self.all() } else { Vec::new() };
+        for member in candidates {
+            match member.context.host().ask(server, request.clone()).await {
+                Err(Unanswered::Unsupported(_) | Unanswered::Ended) => {}
+                answer => return answer,
+            }
+        }
         let what = "anything that a shared server cannot tie to one session";
         Err(Unanswered::Unsupported(what.to_owned()))
     }
@@ -104,15 +118,15 @@ impl HostLink for Members {
 
 struct MemberLink {
     link: Arc<dyn HostLink>,
-    session: u64,
+    caller: Caller,
     /// The server sends whatever the most curious session asked for.
     level: Option<LogLevel>,
 }
 
 #[async_trait]
 impl HostLink for MemberLink {
-    fn session(&self) -> Option<u64> {
-        Some(self.session)
+    fn caller(&self) -> Option<Caller> {
+        Some(self.caller)
     }
 
     async fn notify(&self, server: &str, notification: Message) {

@@ -67,6 +67,7 @@ impl Messenger {
         server: Option<&str>,
         question: Message,
     ) -> Result<Message, Unanswered> {
+        self.refuse_foreign(server, &question)?;
         if self.host.handshake.profile().is_none() {
             let what = "anything outside one of its own requests";
             return Err(Unanswered::Unsupported(what.to_owned()));
@@ -81,9 +82,7 @@ impl Messenger {
         server: Option<&str>,
         question: Message,
     ) -> Result<Message, Unanswered> {
-        if server.is_some_and(|server| self.calls.tasks().is_foreign(server, &question)) {
-            return Err(Unanswered::Unsupported("a question about another session's task".into()));
-        }
+        self.refuse_foreign(server, &question)?;
         if exchange.profile().era() == Era::Modern {
             return self.ask_as_round(exchange, server, question).await;
         }
@@ -122,6 +121,13 @@ impl Messenger {
         };
         let responses = try_join_all(requests.into_iter().map(ask)).await?;
         Ok((!responses.is_empty()).then(|| json::object(responses)))
+    }
+
+    fn refuse_foreign(&self, server: Option<&str>, question: &Message) -> Result<(), Unanswered> {
+        if server.is_some_and(|server| self.calls.tasks().is_foreign(server, question)) {
+            return Err(Unanswered::Unsupported("a question about another session's task".into()));
+        }
+        Ok(())
     }
 
     async fn ask_legacy(

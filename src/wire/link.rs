@@ -12,8 +12,8 @@ use super::json::{Object, Raw, RawBuf, raw};
 /// `server` names who is speaking; `None` is the gateway itself.
 #[async_trait]
 pub trait HostLink: Send + Sync {
-    /// Tells apart the sessions that share a server. `None` where the server has only one.
-    fn session(&self) -> Option<u64> {
+    /// Tells apart the hosts that share a server. `None` where the server is not shared.
+    fn caller(&self) -> Option<Caller> {
         None
     }
 
@@ -29,6 +29,14 @@ pub trait HostLink: Send + Sync {
         server: &str,
         requests: Option<&Raw>,
     ) -> Result<Option<RawBuf>, Unanswered>;
+}
+
+/// Whose request a shared server is working on.
+#[derive(Clone, Copy)]
+pub struct Caller {
+    pub session: u64,
+    /// A legacy session has one host. Any two modern requests may come from different ones.
+    pub host: u64,
 }
 
 #[derive(Debug, thiserror::Error)]

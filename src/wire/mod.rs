@@ -20,7 +20,7 @@ pub use error::RpcError;
 pub(crate) use json::raw;
 pub use lenient::Flaw;
 pub use lines::{Line, LineReader};
-pub use link::{Cancellation, HostLink, NoHost, Unanswered};
+pub use link::{Caller, Cancellation, HostLink, NoHost, Unanswered};
 pub use message::{Kind, Malformed, Message, id_key};
 pub use outbox::Outbox;
 pub use raw::{Raw, RawBuf};

@@ -10,6 +10,7 @@ mod modern;
 mod operations;
 mod principals;
 mod shared;
+mod shared_messages;
 mod sign_in;
 mod tenants;
 mod tls;
