@@ -270,6 +270,9 @@ impl Lease {
         host: &HostRequest,
         input_schema: Option<&Raw>,
     ) -> Result<Reply, ForwardError> {
+        if host.profile.era() == Era::Legacy && host.profile.log_level.is_none() {
+            self.subscriptions.lift_log_level();
+        }
         let host = member.mark(host);
         let mut forwarding = pin!(rounds::forward(&self.connection, request, &host, input_schema));
         tokio::select! {

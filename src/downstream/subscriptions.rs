@@ -112,6 +112,14 @@ impl Subscriptions {
         }
     }
 
+    /// Undoes a level that another session has set. There is no way back to the server's default.
+    pub fn lift_log_level(&self) {
+        let is_set = self.state.lock().log_level.is_some();
+        if is_set {
+            self.widen_log_level(LogLevel::LOWEST);
+        }
+    }
+
     /// Asks a server that has just started for everything that it sent before the restart.
     pub fn renew(self: &Arc<Self>, connection: &Arc<Connection>, greeting: &Greeting) {
         let mut state = self.state.lock();

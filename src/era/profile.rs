@@ -110,6 +110,7 @@ pub fn gateway_info() -> &'static Raw {
 pub struct LogLevel(usize);
 
 impl LogLevel {
+    pub const LOWEST: Self = Self(0);
     const NAMES: [&str; 8] =
         ["debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"];
 

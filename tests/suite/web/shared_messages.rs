@@ -113,3 +113,14 @@ fn a_tasks_question_reaches_its_session_while_another_is_at_work() {
     folder.write("release", "");
     assert_eq!(held.next().unwrap().text(), "released");
 }
+
+#[test]
+fn one_sessions_log_level_does_not_quiet_a_session_that_set_none() {
+    let folder = Sandbox::new();
+    let (served, mock) = share(&folder);
+    let [terse, plain] = [(); 2].map(|()| served.peer().open());
+    reply(terse.ask("logging/setLevel", json!({ "level": "error" })));
+    mock.wait_for("logging/setLevel", 1);
+    let mut events = Events::of(plain.start_call("mcp__s__log", json!({})));
+    assert_eq!(events.next().unwrap()["params"]["data"], "plain");
+}
