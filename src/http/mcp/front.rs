@@ -176,7 +176,7 @@ fn manage_session(
     }
     let (sender, receiver) = hosted.channels.open(true);
     hosted.standalone.attach(sender);
-    Ok(tenant.quota.meter(reply::events(None, receiver), None))
+    Ok(tenant.quota().meter(reply::events(None, receiver), None))
 }
 
 /// The names of `Mcp-Param-*` headers depend on the tools, so a listed page may send any header.

@@ -44,7 +44,7 @@ impl Members {
     pub fn new(services: &Arc<Services>, max_sessions: usize) -> Self {
         let roster = Arc::new(Roster::of(services.config()));
         let is_open = roster.principals.is_empty() && services.config().auth.is_none();
-        let anyone = is_open.then(|| Arc::new(Tenant::new(services.clone(), None, max_sessions)));
+        let anyone = is_open.then(|| Tenant::new(services.clone(), None, max_sessions));
         let members = Self {
             services: services.clone(),
             max_sessions,
@@ -86,8 +86,15 @@ impl Members {
                            characters, and the user must not be a principal in the config.";
             Rejection::new(StatusCode::FORBIDDEN, message)
         })?;
-        let place = state.signed_in.entry((user.name, principal.groups.clone()));
-        Ok(place.or_insert_with(|| self.admit(principal)).tenant.clone())
+        let key = (user.name, principal.groups.clone());
+        if let Some(member) = state.signed_in.get(&key) {
+            return Ok(member.tenant.clone());
+        }
+        let member = match state.signed_in.iter().find(|((name, _), _)| *name == key.0) {
+            Some((_, same)) => Member { tenant: same.tenant.sibling(principal.clone()), principal },
+            None => self.admit(principal),
+        };
+        Ok(state.signed_in.entry(key).or_insert(member).tenant.clone())
     }
 
     /// Forgets the signed-in users who have no session and no request on its way to one.
@@ -175,7 +182,7 @@ impl Members {
 
     fn admit(&self, principal: Principal) -> Member {
         let tenant = Tenant::new(self.services.clone(), Some(principal.clone()), self.max_sessions);
-        Member { principal, tenant: Arc::new(tenant) }
+        Member { principal, tenant }
     }
 
     fn dismiss(&self, tenant: Arc<Tenant>) {

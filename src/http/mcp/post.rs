@@ -27,13 +27,13 @@ pub async fn answer(
     let (head, body) = request.into_parts();
     let headers = &head.headers;
     let accepted = negotiate(headers)?;
-    let uploading = tenant.quota.begin_upload()?;
+    let uploading = tenant.quota().begin_upload()?;
     let text = upload::read(body, limit).await?;
     drop(uploading);
     let post = Post { tenant, headers, accepted };
     if text.trim_ascii_start().starts_with(b"[") {
-        let open = tenant.quota.begin_request()?;
-        return Ok(tenant.quota.meter(post.pass_text(text).await?, Some(open)));
+        let open = tenant.quota().begin_request()?;
+        return Ok(tenant.quota().meter(post.pass_text(text).await?, Some(open)));
     }
     let message = match Message::read(text.clone()).await {
         Ok(message) => with_trace_context(message, headers),
@@ -45,7 +45,7 @@ pub async fn answer(
             return Err(malformed.into());
         }
     };
-    let open = (message.kind() == Kind::Request).then(|| tenant.quota.begin_request());
+    let open = (message.kind() == Kind::Request).then(|| tenant.quota().begin_request());
     let open = open.transpose().map_err(|rejection| rejection.answering(&message))?;
     let response = if opens_session(&message) {
         post.initialize(&message).await
@@ -55,7 +55,7 @@ pub async fn answer(
         post.legacy(&message).await
     };
     let response = response.map_err(|rejection| rejection.answering(&message))?;
-    Ok(tenant.quota.meter(response, open))
+    Ok(tenant.quota().meter(response, open))
 }
 
 struct Post<'a> {

@@ -3,7 +3,7 @@
 
 use std::collections::HashMap;
 use std::ops::Deref;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use axum::http::StatusCode;
@@ -27,14 +27,21 @@ use crate::relay::{Peer, Session};
 const UNATTENDED: u32 = 4;
 
 pub struct Tenant {
-    pub quota: Quota,
+    account: Arc<Account>,
     services: Arc<Services>,
     /// `None` is whoever can reach a gateway that has no principals.
     principal: Option<Principal>,
-    max_sessions: usize,
     table: Mutex<Table>,
     /// The sessions that have left the table and are still stopping their servers.
     ending: TaskTracker,
+}
+
+/// The limits of one name. A signed-in user has a tenant for each set of groups that its tokens name.
+struct Account {
+    quota: Quota,
+    max_sessions: usize,
+    /// Held while a session is opened, and taken before any table.
+    tenants: Mutex<Vec<Weak<Tenant>>>,
 }
 
 #[derive(Default)]
@@ -72,15 +79,40 @@ impl Deref for Visit {
 const SPARE_AFTER: Duration = Duration::from_secs(60);
 
 impl Tenant {
-    pub fn new(services: Arc<Services>, principal: Option<Principal>, max_sessions: usize) -> Self {
-        Self {
-            quota: Quota::new(&services.config().limits),
+    pub fn new(
+        services: Arc<Services>,
+        principal: Option<Principal>,
+        max_sessions: usize,
+    ) -> Arc<Self> {
+        let quota = Quota::new(&services.config().limits);
+        Self::on(
+            Arc::new(Account { quota, max_sessions, tenants: Mutex::default() }),
             services,
             principal,
-            max_sessions,
-            table: Mutex::default(),
-            ending: TaskTracker::new(),
-        }
+        )
+    }
+
+    /// The same user in other groups, with sessions of its own and the same limits to share.
+    pub fn sibling(&self, principal: Principal) -> Arc<Self> {
+        Self::on(self.account.clone(), self.services.clone(), Some(principal))
+    }
+
+    fn on(
+        account: Arc<Account>,
+        services: Arc<Services>,
+        principal: Option<Principal>,
+    ) -> Arc<Self> {
+        let (table, ending) = (Mutex::default(), TaskTracker::new());
+        let tenant = Arc::new(Self { account, services, principal, table, ending });
+        let mut tenants = tenant.account.tenants.lock();
+        tenants.retain(|other| other.strong_count() > 0);
+        tenants.push(Arc::downgrade(&tenant));
+        drop(tenants);
+        tenant
+    }
+
+    pub fn quota(&self) -> &Quota {
+        &self.account.quota
     }
 
     pub fn name(&self) -> Option<&str> {
@@ -88,6 +120,16 @@ impl Tenant {
     }
 
     pub fn modern(&self) -> Result<Visit, Rejection> {
+        let tenants = self.account.tenants.lock();
+        self.table.lock().ensure_open()?;
+        let has_modern = |tenant: &Self| {
+            let table = tenant.table.lock();
+            !table.is_closed && table.modern.is_some()
+        };
+        // A user's first is free, so that legacy sessions never lock the modern hosts out.
+        if !has_modern(self) && tenants.iter().filter_map(Weak::upgrade).any(|it| has_modern(&it)) {
+            self.make_room(&tenants)?;
+        }
         let mut table = self.table.lock();
         table.ensure_open()?;
         Ok(table.modern.get_or_insert_with(|| self.host()).visit())
@@ -95,21 +137,11 @@ impl Tenant {
 
     /// Opens a legacy session, and gives its id.
     pub fn begin(&self) -> Result<(String, Visit), Rejection> {
+        let tenants = self.account.tenants.lock();
+        self.table.lock().ensure_open()?;
+        self.make_room(&tenants)?;
         let mut table = self.table.lock();
         table.ensure_open()?;
-        if let Some(reached) = self.limit_reached(&table) {
-            let spare = (table.legacy.iter())
-                .filter(|(_, hosted)| !hosted.session.is_busy() && hosted.has_idled(SPARE_AFTER))
-                .min_by_key(|(_, hosted)| *hosted.used.lock())
-                .map(|(id, _)| id.clone());
-            let Some(hosted) = spare.and_then(|id| table.legacy.remove(&id)) else {
-                let message = format!(
-                    "LIMIT_EXCEEDED: {reached}. End a session with DELETE, or retry later."
-                );
-                return Err(Rejection::new(StatusCode::TOO_MANY_REQUESTS, message));
-            };
-            self.retire(hosted);
-        }
         let (id, hosted) = (random::token(), self.host());
         table.legacy.insert(id.clone(), hosted.clone());
         Ok((id, hosted.visit()))
@@ -167,10 +199,39 @@ impl Tenant {
         self.services.pool().restarts(self.name())
     }
 
+    /// At a limit, ends the account's longest idle session, or fails if there is none to spare.
+    fn make_room(&self, tenants: &[Weak<Self>]) -> Result<(), Rejection> {
+        let tenants: Vec<_> = tenants.iter().filter_map(Weak::upgrade).collect();
+        let mut open: Vec<_> = tenants.iter().map(|tenant| (tenant, tenant.table.lock())).collect();
+        open.retain(|(_, table)| !table.is_closed);
+        let legacy: usize = open.iter().map(|(_, table)| table.legacy.len()).sum();
+        let modern = open.iter().filter(|(_, table)| table.modern.is_some()).count();
+        let Some(reached) = self.limit_reached(legacy + modern.saturating_sub(1)) else {
+            return Ok(());
+        };
+        let spare = (open.iter().enumerate())
+            .flat_map(|(place, (_, table))| {
+                table.legacy.iter().map(move |(id, it)| (place, id, it))
+            })
+            .filter(|(.., hosted)| !hosted.session.is_busy() && hosted.has_idled(SPARE_AFTER))
+            .min_by_key(|(.., hosted)| *hosted.used.lock())
+            .map(|(place, id, _)| (place, id.clone()));
+        let Some((place, id)) = spare else {
+            let message =
+                format!("LIMIT_EXCEEDED: {reached}. End a session with DELETE, or retry later.");
+            return Err(Rejection::new(StatusCode::TOO_MANY_REQUESTS, message));
+        };
+        let (owner, table) = &mut open[place];
+        if let Some(hosted) = table.legacy.remove(&id) {
+            owner.retire(hosted);
+        }
+        Ok(())
+    }
+
     /// What leaves no room for another session.
-    fn limit_reached(&self, table: &Table) -> Option<String> {
-        let (sessions, servers) = (table.legacy.len(), self.services.pool().count(self.name()));
-        if sessions >= self.max_sessions {
+    fn limit_reached(&self, sessions: usize) -> Option<String> {
+        let servers = self.services.pool().count(self.name());
+        if sessions >= self.account.max_sessions {
             return Some(format!("{sessions} sessions are already open (--max-sessions)"));
         }
         (servers >= self.services.config().limits.principal_servers)

@@ -14,3 +14,4 @@ mod shared_messages;
 mod sign_in;
 mod tenants;
 mod tls;
+mod user_limits;

@@ -19,7 +19,7 @@ use crate::support::eventually;
 const AUDIENCE: &str = "https://gateway.example/mcp";
 
 /// A provider on loopback that publishes one key at a time.
-struct Provider {
+pub(super) struct Provider {
     issuer: String,
     published: Arc<Mutex<Value>>,
 }
@@ -29,7 +29,7 @@ fn new_key() -> EncodingKey {
     EncodingKey::from_ec_der(pair.to_pkcs8v1().unwrap().as_ref())
 }
 
-fn sign(claims: &Value, id: &str, key: &EncodingKey) -> String {
+pub(super) fn sign(claims: &Value, id: &str, key: &EncodingKey) -> String {
     let mut header = Header::new(Algorithm::ES256);
     header.kid = Some(id.to_owned());
     encode(&header, claims, key).unwrap()
@@ -40,7 +40,7 @@ fn status(served: &Served, token: &str) -> u16 {
 }
 
 impl Provider {
-    fn start() -> Self {
+    pub(super) fn start() -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let issuer = format!("http://{}", listener.local_addr().unwrap());
         let metadata = json!({ "issuer": issuer, "jwks_uri": format!("{issuer}/keys") });
@@ -61,7 +61,7 @@ impl Provider {
         Self { issuer, published }
     }
 
-    fn rotate(&self, id: &str) -> EncodingKey {
+    pub(super) fn rotate(&self, id: &str) -> EncodingKey {
         let key = new_key();
         let mut public = Jwk::from_encoding_key(&key, Algorithm::ES256).unwrap();
         public.common.key_id = Some(id.to_owned());
@@ -73,11 +73,11 @@ impl Provider {
         Served::start(&self.config(more), &[])
     }
 
-    fn config(&self, more: &str) -> String {
+    pub(super) fn config(&self, more: &str) -> String {
         format!("[auth]\nissuer = '{}'\naudience = '{AUDIENCE}'\n{more}", self.issuer)
     }
 
-    fn claims(&self, user: &str) -> Value {
+    pub(super) fn claims(&self, user: &str) -> Value {
         let expiry = get_current_timestamp() + 3600;
         json!({ "iss": self.issuer, "aud": AUDIENCE, "exp": expiry, "sub": user, "groups": ["research"] })
     }
