@@ -17,13 +17,18 @@ use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use super::slots::{Slot, Slots};
 use super::tls::Tls;
 
 pub type Request = hyper::Request<Incoming>;
 
 pub trait Handler: Send + Sync + 'static {
     /// The future is dropped if the peer goes away.
-    fn handle(self: Arc<Self>, request: Request) -> impl Future<Output = Response> + Send;
+    fn handle(
+        self: Arc<Self>,
+        request: Request,
+        slot: Arc<Slot>,
+    ) -> impl Future<Output = Response> + Send;
 }
 
 /// Also how long a connection may stay unused. Clients and load balancers keep theirs for up to
@@ -35,6 +40,7 @@ const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(100);
 #[derive(Default)]
 pub struct Connections {
     open: TaskTracker,
+    slots: Arc<Slots>,
     closing: CancellationToken,
     tls: Option<Arc<Tls>>,
 }
@@ -53,12 +59,15 @@ impl Connections {
             match listener.accept().await {
                 Ok((stream, _)) => {
                     let tls = self.tls.as_deref().map(Tls::acceptor);
-                    self.open.spawn(greet(
-                        stream,
-                        tls,
-                        handler.clone(),
-                        self.closing.child_token(),
-                    ));
+                    let (slot, closing) = (self.slots.open(), self.closing.child_token());
+                    let handler = handler.clone();
+                    self.open.spawn(async move {
+                        tokio::select! {
+                            biased;
+                            () = slot.cut_off() => {}
+                            () = greet(stream, tls, handler, slot.clone(), closing) => {}
+                        }
+                    });
                 }
                 // Mostly a lack of file descriptors, which passes as connections end.
                 Err(error) => {
@@ -84,16 +93,17 @@ async fn greet(
     stream: TcpStream,
     tls: Option<TlsAcceptor>,
     handler: Arc<impl Handler>,
+    slot: Arc<Slot>,
     closing: CancellationToken,
 ) {
     let _ = stream.set_nodelay(true);
-    let Some(tls) = tls else { return converse(stream, handler, closing).await };
+    let Some(tls) = tls else { return converse(stream, handler, slot, closing).await };
     // Boxed, so that a plain connection does not carry the room for TLS.
     Box::pin(async move {
         let handshake = timeout(HANDSHAKE_WAIT, tls.accept(stream));
         let shaken = closing.run_until_cancelled(handshake).await;
         match shaken {
-            Some(Ok(Ok(stream))) => converse(stream, handler, closing).await,
+            Some(Ok(Ok(stream))) => converse(stream, handler, slot, closing).await,
             Some(Ok(Err(error))) => tracing::debug!("a TLS handshake failed: {error}"),
             Some(Err(_)) | None => {}
         }
@@ -104,10 +114,11 @@ async fn greet(
 async fn converse(
     stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
     handler: Arc<impl Handler>,
+    slot: Arc<Slot>,
     closing: CancellationToken,
 ) {
     let service = service_fn(move |request| {
-        let response = handler.clone().handle(request);
+        let response = handler.clone().handle(request, slot.clone());
         async move { Ok::<_, Infallible>(response.await) }
     });
     let mut connection = pin!(

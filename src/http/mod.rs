@@ -6,6 +6,7 @@ mod listener;
 pub mod mcp;
 pub mod settings;
 mod sign_in;
+mod slots;
 pub mod tls;
 
 use access::Sites;

@@ -22,6 +22,7 @@ use tokio::net::TcpListener;
 
 use super::Sites;
 use super::listener::{Connections, Handler, Request};
+use super::slots::Slot;
 use crate::ledger::Decision;
 use crate::os::random;
 use problem::Problem;
@@ -86,7 +87,7 @@ impl Dashboard {
 }
 
 impl Handler for Dashboard {
-    async fn handle(self: Arc<Self>, request: Request) -> Response {
+    async fn handle(self: Arc<Self>, request: Request, _: Arc<Slot>) -> Response {
         self.reader.guarded(self.route(request).await)
     }
 }

@@ -20,6 +20,7 @@ use crate::http::access::{Sites, bearer_token};
 use crate::http::dashboard::Reader;
 use crate::http::listener::{Handler, Request};
 use crate::http::sign_in::{Denial, SignIn};
+use crate::http::slots::{Claim, Slot};
 
 pub struct Front {
     services: Arc<Services>,
@@ -32,12 +33,12 @@ pub struct Front {
 }
 
 impl Handler for Front {
-    async fn handle(self: Arc<Self>, request: Request) -> Response {
+    async fn handle(self: Arc<Self>, request: Request, slot: Arc<Slot>) -> Response {
         let origin = self.sites.listed_origin(request.headers()).cloned();
         let had_token = bearer_token(request.headers()).is_some();
         // A browser asks for a password only after the dashboard's own challenge.
         let is_dashboard = monitoring::is_dashboard(request.uri().path());
-        let mut response = self.route(request).await.into_response();
+        let mut response = self.route(request, &slot).await.into_response();
         if response.status() == StatusCode::UNAUTHORIZED
             && !is_dashboard
             && let Some(challenge) = self.sign_in.as_ref().and_then(|it| it.challenge(had_token))
@@ -74,7 +75,7 @@ impl Front {
         }
     }
 
-    async fn route(&self, request: Request) -> Result<Response, Rejection> {
+    async fn route(&self, request: Request, slot: &Arc<Slot>) -> Result<Response, Rejection> {
         let (method, path, headers) = (request.method(), request.uri().path(), request.headers());
         let is_read = matches!(*method, Method::GET | Method::HEAD);
         // A load balancer's probe has neither our name nor a token, and learns nothing.
@@ -112,11 +113,13 @@ impl Front {
         }
         let tenant = self.tenant(headers).await?;
         let tenant = &*tenant;
+        let claim = slot.claim();
         match (path, method) {
             ("/mcp" | "/mcp/", &Method::POST) => {
-                post::answer(tenant, request, self.services.config().limits.host_message).await
+                let limit = self.services.config().limits.host_message;
+                post::answer(tenant, request, claim, limit).await
             }
-            ("/mcp" | "/mcp/", _) => manage_session(tenant, method, headers),
+            ("/mcp" | "/mcp/", _) => manage_session(tenant, method, headers, claim),
             ("/metrics", _) if is_read => {
                 let sees_all = tenant.name().is_none_or(|name| self.metrics.is_monitor(name));
                 let gauges = self.health.gauges(sees_all).await;
@@ -159,6 +162,7 @@ fn manage_session(
     tenant: &Tenant,
     method: &Method,
     headers: &HeaderMap,
+    claim: Claim,
 ) -> Result<Response, Rejection> {
     if !headers.contains_key(headers::SESSION) || !matches!(*method, Method::GET | Method::DELETE) {
         let message = "Send messages with POST. GET and DELETE need an Mcp-Session-Id.";
@@ -176,7 +180,7 @@ fn manage_session(
     }
     let (sender, receiver) = hosted.channels.open(true);
     hosted.standalone.attach(sender);
-    Ok(tenant.quota().meter(reply::events(None, receiver), None))
+    Ok(tenant.quota().meter(reply::events(None, receiver), None, claim))
 }
 
 /// The names of `Mcp-Param-*` headers depend on the tools, so a listed page may send any header.

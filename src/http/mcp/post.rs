@@ -16,12 +16,14 @@ use super::upload;
 use crate::catalog::{Catalog, own};
 use crate::era::{Era, Profile, Revision, headers};
 use crate::http::listener::Request;
+use crate::http::slots::Claim;
 use crate::relay::Outlet;
 use crate::wire::{Kind, Message, Raw, json};
 
 pub async fn answer(
     tenant: &Tenant,
     request: Request,
+    claim: Claim,
     limit: usize,
 ) -> Result<Response, Rejection> {
     let (head, body) = request.into_parts();
@@ -33,7 +35,7 @@ pub async fn answer(
     let post = Post { tenant, headers, accepted };
     if text.trim_ascii_start().starts_with(b"[") {
         let open = tenant.quota().begin_request()?;
-        return Ok(tenant.quota().meter(post.pass_text(text).await?, Some(open)));
+        return Ok(tenant.quota().meter(post.pass_text(text).await?, Some(open), claim));
     }
     let message = match Message::read(text.clone()).await {
         Ok(message) => with_trace_context(message, headers),
@@ -55,7 +57,7 @@ pub async fn answer(
         post.legacy(&message).await
     };
     let response = response.map_err(|rejection| rejection.answering(&message))?;
-    Ok(tenant.quota().meter(response, open))
+    Ok(tenant.quota().meter(response, open, claim))
 }
 
 struct Post<'a> {

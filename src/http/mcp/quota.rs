@@ -16,6 +16,7 @@ use tokio::time::{Instant, timeout};
 
 use super::rejection::Rejection;
 use crate::config::Limits;
+use crate::http::slots::Claim;
 
 /// A connection gets copies of this size, so one that is stuck holds no whole reply.
 const CHUNK: usize = 64 << 10;
@@ -66,7 +67,7 @@ impl Quota {
 
     /// The same response, which is broken off if its host stops reading. `request` is held for as
     /// long as the connection is busy with it.
-    pub fn meter(&self, response: Response, request: Option<Held>) -> Response {
+    pub fn meter(&self, response: Response, request: Option<Held>, claim: Claim) -> Response {
         let length = HttpBody::size_hint(response.body()).exact();
         if length.is_some_and(|length| length <= CHUNK as u64) {
             return response;
@@ -76,7 +77,7 @@ impl Quota {
             head.headers.insert(CONTENT_LENGTH, length.into());
         }
         let (sender, receiver) = mpsc::channel(1);
-        let feeding = tokio::spawn(feed(body, sender, self.unread.clone()));
+        let feeding = tokio::spawn(feed(body, sender, self.unread.clone(), claim));
         let chunks = stream::unfold(Some((receiver, feeding, request)), |state| async move {
             let (mut receiver, feeding, request) = state?;
             if let Some(chunk) = receiver.recv().await {
@@ -91,7 +92,7 @@ impl Quota {
 
 /// Whether all of `body` was taken. This is a task of its own, since nothing polls the body of a
 /// connection that is stuck.
-async fn feed(body: Body, connection: mpsc::Sender<Bytes>, unread: Tally) -> bool {
+async fn feed(body: Body, connection: mpsc::Sender<Bytes>, unread: Tally, claim: Claim) -> bool {
     let mut pieces = body.into_data_stream();
     loop {
         let next = tokio::select! {
@@ -109,6 +110,7 @@ async fn feed(body: Body, connection: mpsc::Sender<Bytes>, unread: Tally) -> boo
                     Ok(Err(_)) => return false,
                     Err(_) if unread.is_full() || since.elapsed() >= PATIENCE => {
                         tracing::warn!("dropped a response that its host did not read");
+                        claim.close_connection();
                         return false;
                     }
                     Err(_) => {}
@@ -148,22 +150,26 @@ impl Drop for Held {
 #[cfg(test)]
 mod tests {
     use axum::body::to_bytes;
+    use futures_util::FutureExt;
     use tokio::time::sleep;
 
     use super::*;
+    use crate::http::slots::Slots;
 
     const SIZE: usize = 10 * CHUNK;
 
     /// Whether a reply arrives whole at a host that first reads nothing for `pause`.
     async fn survives(principal_unread: usize, pause: Duration) -> bool {
         let quota = Quota::new(&Limits { principal_unread, ..Limits::default() });
-        let response = quota.meter(Response::new(Body::from(vec![b'x'; SIZE])), None);
+        let slot = Arc::<Slots>::default().open();
+        let response = quota.meter(Response::new(Body::from(vec![b'x'; SIZE])), None, slot.claim());
         sleep(SHORT_PATIENCE / 2).await;
         assert_eq!(quota.begin_request().is_ok(), principal_unread > SIZE);
         sleep(pause).await;
         let held = quota.unread.used.load(Ordering::Relaxed);
         let is_whole = to_bytes(response.into_body(), SIZE).await.is_ok_and(|it| it.len() == SIZE);
         assert_eq!(held, if is_whole { SIZE } else { 0 });
+        assert_eq!(slot.cut_off().now_or_never().is_none(), is_whole);
         assert!(quota.begin_request().is_ok());
         is_whole
     }
