@@ -66,10 +66,10 @@ async fn stage_off_thread(
     tool: &Arc<Tool>,
     request: &Message,
 ) -> Result<(Message, Admission), Rejection> {
-    let permit = call.services().large_requests().clone().acquire_owned().await;
+    let turn = call.services().large_requests().next(call.host().principal()).await;
     let (call, tool, request) = (call.clone(), tool.clone(), request.clone());
     let staging = spawn_blocking(move || {
-        let _permit = permit;
+        let _turn = turn;
         Handle::current().block_on(stages::on_arguments(&call, &tool, request))
     });
     Ok(staging.await.map_err(|_| server_unavailable(&"The gateway is stopping"))??)

@@ -39,7 +39,7 @@ pub struct Services {
     otlp: OnceLock<Otlp>,
     late_replies: Semaphore,
     validations: Turns,
-    large_requests: Arc<Semaphore>,
+    large_requests: Turns,
     warnings: Mutex<HashSet<String>>,
 }
 
@@ -77,7 +77,7 @@ impl Services {
             otlp: OnceLock::new(),
             late_replies: Semaphore::new(config.limits.calls_in_flight.min(Semaphore::MAX_PERMITS)),
             validations: Turns::new(),
-            large_requests: Arc::new(Semaphore::new(LARGE_REQUESTS_AT_ONCE)),
+            large_requests: Turns::for_threads(LARGE_REQUESTS_AT_ONCE),
             warnings: Mutex::default(),
             config,
         })
@@ -191,7 +191,7 @@ impl Services {
     }
 
     /// The threads that take large requests through the argument stages.
-    pub(super) fn large_requests(&self) -> &Arc<Semaphore> {
+    pub(super) fn large_requests(&self) -> &Turns {
         &self.large_requests
     }
 

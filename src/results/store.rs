@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 use jiff::Timestamp;
-use tokio::sync::{Notify, Semaphore};
+use tokio::sync::Notify;
 
 use super::bounds::Bounds;
 use super::error::StoreError;
@@ -24,7 +24,7 @@ use super::{read, reference, saved, sharing};
 use crate::config::ResultSettings;
 use crate::policy::Refusal;
 use crate::wire::{Raw, RawBuf};
-use crate::worker::Turns;
+use crate::worker::{Turn, Turns};
 
 /// A result up to this size is measured sooner than another thread could be woken.
 const SMALL: u64 = 64 * 1024;
@@ -39,8 +39,8 @@ struct Shared {
     settings: ResultSettings,
     shared_through: OnceLock<Arc<dyn SharedCopies>>,
     /// Reads have threads of their own, so that they never hold up a result on its way out.
-    writers: Arc<Semaphore>,
-    readers: Arc<Semaphore>,
+    writers: Turns,
+    readers: Turns,
     searches: Turns,
     copy_saved: Arc<Notify>,
 }
@@ -63,8 +63,8 @@ impl Store {
             folder,
             settings: settings.clone(),
             shared_through: OnceLock::new(),
-            writers: Arc::new(Semaphore::new(MAX_THREADS)),
-            readers: Arc::new(Semaphore::new(MAX_THREADS)),
+            writers: Turns::for_threads(MAX_THREADS),
+            readers: Turns::for_threads(MAX_THREADS),
             searches: Turns::new(),
             copy_saved: Arc::default(),
         }))
@@ -94,8 +94,9 @@ impl Store {
             return Delivery { tokens: result_tokens(&result), ..Delivery::default() };
         }
         let origin = origin();
+        let turn = self.0.writers.next(origin.principal.as_deref()).await;
         let deliver = move |store: &Self| store.deliver(&result, above, origin, viewer);
-        self.off_thread(&self.0.writers, deliver).await.unwrap_or_default()
+        self.off_thread(turn, deliver).await.unwrap_or_default()
     }
 
     /// The same for a JSON-RPC error, which stays an error.
@@ -111,13 +112,15 @@ impl Store {
             return unchanged;
         }
         let origin = origin();
+        let turn = self.0.writers.next(origin.principal.as_deref()).await;
         let deliver = move |store: &Self| store.deliver_error(&error, above, origin, viewer);
-        self.off_thread(&self.0.writers, deliver).await.ok().flatten().unwrap_or(unchanged)
+        self.off_thread(turn, deliver).await.ok().flatten().unwrap_or(unchanged)
     }
 
     /// Stores a result whatever its size, and gives its id.
     pub async fn keep(&self, result: RawBuf, origin: Origin) -> Result<String, StoreError> {
-        self.off_thread(&self.0.writers, move |store| {
+        let turn = self.0.writers.next(origin.principal.as_deref()).await;
+        self.off_thread(turn, move |store| {
             let layout = Layout::of(&result).ok_or(StoreError::NotAResult)?;
             Ok(store.save(&layout, &layout.parts(), None, origin)?.to_string())
         })
@@ -135,8 +138,9 @@ impl Store {
         if !arguments.contains(reference::PREFIX) {
             return Ok(None);
         }
+        let turn = self.0.readers.next(principal).await;
         let (arguments, principal) = (arguments.to_owned(), principal.map(str::to_owned));
-        self.off_thread(&self.0.readers, move |store| {
+        self.off_thread(turn, move |store| {
             reference::resolve(&arguments, limit, &|id| store.open_as(id, principal.as_deref()))
         })
         .await?
@@ -177,11 +181,11 @@ impl Store {
                 }
                 answer
             };
-            return self.off_thread(readers, read).await?;
+            return self.off_thread(readers.next(principal).await, read).await?;
         }
         let turn = searches.next(principal).await;
         // Opening checks whose result it is, fetches a shared one, and marks it as in use.
-        self.off_thread(readers, open).await??;
+        self.off_thread(readers.next(principal).await, open).await??;
         job.run_in_worker(turn).await
     }
 
@@ -305,13 +309,12 @@ impl Store {
 
     async fn off_thread<T: Send + 'static>(
         &self,
-        threads: &Arc<Semaphore>,
+        turn: Turn,
         work: impl FnOnce(&Self) -> T + Send + 'static,
     ) -> Result<T, StoreError> {
         let store = self.clone();
-        let permit = threads.clone().acquire_owned().await;
         let working = tokio::task::spawn_blocking(move || {
-            let _permit = permit;
+            let _turn = turn;
             work(&store)
         });
         Ok(working.await.map_err(io::Error::from)?)

@@ -17,6 +17,9 @@ const AT_ONCE_EACH: usize = 2;
 
 pub struct Turns {
     places: Arc<Semaphore>,
+    each: usize,
+    /// The share where there are no principals.
+    alone: usize,
     shares: Mutex<HashMap<Option<String>, Weak<Semaphore>>>,
 }
 
@@ -27,7 +30,13 @@ pub struct Turn {
 
 impl Turns {
     pub fn new() -> Self {
-        Self { places: Arc::new(Semaphore::new(AT_ONCE)), shares: Mutex::default() }
+        Self { each: AT_ONCE_EACH, alone: AT_ONCE_EACH, ..Self::for_threads(AT_ONCE) }
+    }
+
+    /// For work on threads of this process. A principal may have half of them.
+    pub fn for_threads(count: usize) -> Self {
+        let places = Arc::new(Semaphore::new(count));
+        Self { places, each: count.div_ceil(2), alone: count, shares: Mutex::default() }
     }
 
     pub async fn next(&self, principal: Option<&str>) -> Turn {
@@ -39,7 +48,8 @@ impl Turns {
         let mut shares = self.shares.lock();
         shares.retain(|_, share| share.strong_count() > 0);
         let known = shares.entry(principal.map(str::to_owned)).or_default();
-        let share = known.upgrade().unwrap_or_else(|| Arc::new(Semaphore::new(AT_ONCE_EACH)));
+        let size = if principal.is_some() { self.each } else { self.alone };
+        let share = known.upgrade().unwrap_or_else(|| Arc::new(Semaphore::new(size)));
         *known = Arc::downgrade(&share);
         share
     }
@@ -68,5 +78,25 @@ impl Turn {
             tracing::debug!(%status, "a worker failed: {:.300}", String::from_utf8_lossy(&errors));
         }
         Ok(output)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures_util::FutureExt;
+
+    use super::*;
+
+    /// Every turn that can be had without waiting.
+    fn take_all(turns: &Turns, principal: Option<&str>) -> Vec<Turn> {
+        std::iter::from_fn(|| turns.next(principal).now_or_never()).collect()
+    }
+
+    #[test]
+    fn a_principal_gets_half_of_the_threads_and_a_sole_user_all() {
+        let turns = Turns::for_threads(4);
+        assert_eq!(take_all(&turns, None).len(), 4);
+        let held = ["loud", "quiet", "late"].map(|name| take_all(&turns, Some(name)));
+        assert_eq!(held.each_ref().map(Vec::len), [2, 2, 0]);
     }
 }
