@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
@@ -10,7 +10,7 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
 use tokio::sync::Mutex;
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout};
 
 use crate::call::Services;
 use crate::ledger::Filter;
@@ -23,9 +23,12 @@ const FRESH_FOR: Duration = Duration::from_secs(1);
 
 pub struct Health {
     services: Arc<Services>,
-    /// When the ledger was last tried, and whether it answered.
-    probed: Mutex<Option<(Instant, bool)>>,
+    probed: LastProbe,
 }
+
+/// When the ledger was last tried, and whether it answered.
+#[derive(Default)]
+struct LastProbe(Arc<Mutex<Option<(Instant, bool)>>>);
 
 /// What one scrape found in the ledger.
 pub struct Gauges {
@@ -35,7 +38,7 @@ pub struct Gauges {
 
 impl Health {
     pub fn new(services: Arc<Services>) -> Self {
-        Self { services, probed: Mutex::new(None) }
+        Self { services, probed: LastProbe::default() }
     }
 
     /// Anyone may ask, so the answer gives no detail.
@@ -71,16 +74,30 @@ impl Health {
     }
 
     async fn is_ledger_up(&self) -> bool {
-        let mut probed = self.probed.lock().await;
+        let services = self.services.clone();
+        let probe = async move {
+            let all = Filter::default();
+            // Not `log`, which on PostgreSQL makes every gateway's writer wait for the slowest one.
+            let read = services.ledger().start_of_last(&all, 0);
+            matches!(timeout(PATIENCE, read).await, Ok(Ok(_)))
+        };
+        self.probed.or_refresh(probe).await
+    }
+}
+
+impl LastProbe {
+    async fn or_refresh(&self, probe: impl Future<Output = bool> + Send + 'static) -> bool {
+        let mut probed = self.0.clone().lock_owned().await;
         if let Some((_, is_up)) = (*probed).filter(|(at, _)| at.elapsed() < FRESH_FOR) {
             return is_up;
         }
-        let all = Filter::default();
-        // Not `log`, which on PostgreSQL makes every gateway's writer wait for the slowest one.
-        let read = self.services.ledger().start_of_last(&all, 0);
-        let is_up = matches!(timeout(PATIENCE, read).await, Ok(Ok(_)));
-        *probed = Some((Instant::now(), is_up));
-        is_up
+        // A task of its own, so that the answer is kept even if whoever asked has gone.
+        let probing = tokio::spawn(async move {
+            let is_up = probe.await;
+            *probed = Some((Instant::now(), is_up));
+            is_up
+        });
+        probing.await.unwrap_or(false)
     }
 }
 
@@ -104,5 +121,25 @@ impl Gauges {
         registry.register("budget_limit", "A budget's limit for one window", limit);
         registry.register("budget_remaining", "What new calls may still take", remaining);
         registry.register("ledger_up", "Whether the ledger can be read", up);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::time::sleep;
+
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_probe_is_kept_though_whoever_asked_has_gone() {
+        let probed = LastProbe::default();
+        let slow = async {
+            sleep(PATIENCE).await;
+            true
+        };
+        assert!(timeout(PATIENCE / 2, probed.or_refresh(slow)).await.is_err());
+        assert!(probed.or_refresh(async { false }).await);
+        sleep(FRESH_FOR).await;
+        assert!(!probed.or_refresh(async { false }).await);
     }
 }
