@@ -36,7 +36,7 @@ pub enum Denial {
 
 impl SignIn {
     pub fn new(settings: &AuthSettings) -> Option<Self> {
-        let mut metadata_url = Url::parse(&settings.audience).ok()?;
+        let mut metadata_url = Url::parse(&settings.resource).ok()?;
         let path = format!("{METADATA}{}", metadata_url.path().trim_end_matches('/'));
         metadata_url.set_path(&path);
         Some(Self { settings: settings.clone(), metadata_url, keys: Keys::new(&settings.issuer) })
@@ -45,19 +45,27 @@ impl SignIn {
     /// The protected-resource metadata of RFC 9728, if `path` is a place where hosts look for it.
     pub fn metadata_at(&self, path: &str) -> Option<Value> {
         (path == METADATA || path == self.metadata_url.path()).then(|| {
-            json!({
-                "resource": self.settings.audience,
+            let mut metadata = json!({
+                "resource": self.settings.resource,
                 "authorization_servers": [self.settings.issuer],
                 "bearer_methods_supported": ["header"],
-            })
+            });
+            if !self.settings.scopes.is_empty() {
+                metadata["scopes_supported"] = json!(self.settings.scopes);
+            }
+            metadata
         })
     }
 
     /// The `WWW-Authenticate` header of a 401.
     pub fn challenge(&self, had_token: bool) -> Option<HeaderValue> {
         let error = if had_token { r#", error="invalid_token""# } else { "" };
+        let scope = match self.settings.scopes.as_slice() {
+            [] => String::new(),
+            scopes => format!(r#", scope="{}""#, scopes.join(" ")),
+        };
         let url = &self.metadata_url;
-        let text = format!(r#"Bearer realm="gateway", resource_metadata="{url}"{error}"#);
+        let text = format!(r#"Bearer realm="gateway", resource_metadata="{url}"{scope}{error}"#);
         HeaderValue::try_from(text).ok()
     }
 

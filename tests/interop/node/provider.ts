@@ -1,4 +1,5 @@
-// An OpenID provider on loopback whose clients are all in the group "research". Prints its address.
+// An OpenID provider on loopback whose users and clients are all in the group "research". Prints its
+// address. Like many providers, it gives a user no token unless the host asks for a scope.
 
 import { generateKeyPairSync } from "node:crypto";
 import { once } from "node:events";
@@ -9,6 +10,7 @@ import Provider from "oidc-provider";
 // The provider writes its notices to stdout.
 console.info = console.error;
 
+const scope = "tools";
 const server = createServer().listen(0, "127.0.0.1");
 await once(server, "listening");
 const issuer = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
@@ -22,13 +24,16 @@ const provider = new Provider(issuer, {
     redirect_uris: [],
     response_types: [],
   })),
+  scopes: ["openid", "offline_access", scope],
+  pkce: { required: () => true },
   extraTokenClaims: () => ({ groups: ["research"] }),
   features: {
     clientCredentials: { enabled: true },
-    devInteractions: { enabled: false },
+    devInteractions: { enabled: true },
+    registration: { enabled: true },
     resourceIndicators: {
       enabled: true,
-      getResourceServerInfo: (_, audience) => ({ audience, scope: "", accessTokenFormat: "jwt" }),
+      getResourceServerInfo: (_, audience) => ({ audience, scope, accessTokenFormat: "jwt" }),
     },
   },
 });

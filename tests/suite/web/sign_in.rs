@@ -1,5 +1,7 @@
 //! Tokens from an identity provider.
 
+mod metadata;
+
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
 use std::sync::{Arc, Mutex};
