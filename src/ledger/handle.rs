@@ -8,6 +8,7 @@ use tokio::sync::{Semaphore, oneshot};
 
 use super::db::{Access, Database, Slot, Transaction};
 use super::error::Result;
+use super::gaps::Closing;
 use super::journal::{CALL, Entry, PROMPT, RESOURCE};
 use super::meter::MeteredClaim;
 use super::queue::{ANSWER_WITHIN, Request, Urgency, Work};
@@ -126,6 +127,7 @@ impl Ledger {
 
     /// Writes what is queued, and disconnects. Reservations still open count as a dead process's.
     pub async fn close(&self) {
+        let _closing = Closing { queue: self.writer.queue(), gaps: &self.database.gaps };
         if self.writer.queue().has_writer() {
             self.submit_and_wait(|work| work.is_closing = true).await;
         }

@@ -16,6 +16,7 @@ mod contract;
 mod counters;
 mod db;
 mod error;
+mod gaps;
 mod handle;
 mod jobs;
 mod journal;

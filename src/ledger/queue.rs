@@ -45,6 +45,8 @@ struct State {
     /// When the writer looks at the work again by itself. `None` while it is not waiting.
     sleeps_until: Option<Instant>,
     has_writer: bool,
+    /// How many entries the writer has taken and not yet written.
+    with_writer: u64,
 }
 
 /// Requests and endings are bounded by the calls in flight.
@@ -146,6 +148,13 @@ impl Work {
             && self.definitions.is_empty())
     }
 
+    /// The entries of which the ledger would know nothing if the process ended now. It would still
+    /// have the hold of an ending.
+    fn unwritten(&self) -> u64 {
+        let waiting = self.audits.len() + self.corrections.len();
+        waiting as u64 + self.lost_audits + self.lost_corrections
+    }
+
     /// Moves `later` behind this work.
     pub fn take_from(&mut self, later: &mut Self) {
         self.requests.append(&mut later.requests);
@@ -205,6 +214,18 @@ impl Queue {
         }
         (state.due, state.sleeps_until) = (None, None);
         work.take_from(&mut state.work);
+        state.with_writer = work.unwritten();
+    }
+
+    /// The writer has tried its work, and this is what is left of it.
+    pub fn note_left(&self, work: &Work) {
+        self.state.lock().with_writer = work.unwritten();
+    }
+
+    /// How many entries wait, here or with the writer.
+    pub fn unwritten(&self) -> u64 {
+        let state = self.state.lock();
+        state.with_writer + state.work.unwritten()
     }
 
     /// Whether callers should wait for the audit rows to drain. With the queue over half full the

@@ -13,7 +13,7 @@ use super::posting::{Decisions, post};
 use super::queue::{Ending, Hold, Queue, Urgency, Work};
 use super::recordings::Expiry;
 use super::saved_budgets::SavedBudgets;
-use super::{amend, upkeep};
+use super::{amend, gaps, upkeep};
 
 /// How often an idle writer renews its lease and retries what it could not write.
 const TICK: Duration = Duration::from_secs(1);
@@ -115,10 +115,14 @@ impl Writer {
             let corrected = self.correct();
             self.log_availability(corrected);
         }
+        self.queue.note_left(&self.work);
         if Instant::now() >= self.next_upkeep
             && (has_written || self.expiry.is_due(self.database.now()))
         {
             let Self { database, connection, .. } = self;
+            if let Err(error) = gaps::record(database, connection) {
+                tracing::warn!("an earlier gateway's audit_gap event waits because {error}");
+            }
             let pruned = upkeep::run(database, connection, self.keep_free_calls_for);
             let has_more = pruned.and_then(|pruned| {
                 let has_expired = self.expiry.delete_some(database, connection)?;

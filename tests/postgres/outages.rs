@@ -24,6 +24,26 @@ fn budgeted_calls_are_refused_during_an_outage_and_resume_by_themselves() {
 }
 
 #[test]
+fn entries_that_are_lost_by_stopping_during_an_outage_are_counted_afterwards() {
+    let team = Team::on(&new_database("stopped"));
+    let mut host = team.machine(0);
+    let outage = Outage::begin();
+    for _ in 0..3 {
+        assert_eq!(host.call("browse", json!({})).refusal(), None);
+    }
+    let log = host.close().stderr;
+    assert!(log.contains("up to 3 entries are lost"), "{log}");
+
+    drop(outage);
+    let mut host = team.machine(0);
+    assert_eq!(host.call("buy", json!({})).refusal(), None);
+    eventually("the gap", || {
+        let rows = team.run(&["log", "--json"]).exits(0).stdout;
+        (rows.contains("audit_gap") && rows.contains("up to 3 entries")).then_some(())
+    });
+}
+
+#[test]
 fn a_restart_and_a_kill_midway_never_let_more_than_the_cap_through() {
     let team = Team::on(&new_database("midway"));
     let mut hosts = [0, 1, 2, 3].map(|number| team.machine(number));

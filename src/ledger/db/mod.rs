@@ -25,6 +25,7 @@ pub(super) use value::values;
 pub use value::{Row, Value};
 
 use super::error::{LedgerError, Result};
+use super::gaps::Gaps;
 use crate::config::LedgerSettings;
 use crate::os::random;
 
@@ -38,6 +39,7 @@ pub struct Database {
     pub backend: Box<dyn Backend>,
     /// Names this process in its holds.
     pub process: String,
+    pub gaps: Gaps,
     clock: Option<Clock>,
     /// The first ledger seen. Meeting another means that it was replaced.
     ledger_id: OnceLock<String>,
@@ -58,6 +60,7 @@ impl Database {
                 None => Box::new(folder::SqliteBackend::new(state_dir, settings.sync)),
             },
             process: hex::encode(random::bytes::<8>()),
+            gaps: Gaps::new(settings, state_dir),
             clock,
             ledger_id: OnceLock::new(),
             idle: Mutex::default(),

@@ -4,6 +4,7 @@ mod approvals;
 mod commands;
 mod crashes;
 mod currencies;
+mod dropped;
 mod faults;
 // It reads memory from /proc.
 #[cfg(target_os = "linux")]
