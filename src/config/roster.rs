@@ -39,11 +39,43 @@ pub struct Group {
 pub struct Roster {
     pub principals: Vec<Principal>,
     groups: Vec<Group>,
+    /// Whether everyone has only the tools that they are given. Otherwise, none given means all.
+    is_by_grant: bool,
 }
 
 impl Roster {
     pub fn of(config: &Config) -> Self {
-        Self { principals: config.principals.clone(), groups: config.groups.clone() }
+        let (principals, groups) = (config.principals.clone(), config.groups.clone());
+        Self { principals, is_by_grant: !groups.is_empty(), groups }
+    }
+
+    /// The roster after a valid edit. Removing the last group gives nobody every tool.
+    pub fn edited(&self, config: &Config) -> Self {
+        let new = Self::of(config);
+        Self { is_by_grant: new.is_by_grant || self.is_by_grant, ..new }
+    }
+
+    /// What the operator should know about those whose tools are written nowhere.
+    pub fn warnings(&self, has_users: bool) -> Vec<String> {
+        let (has_tables, mut warnings) = (!self.groups.is_empty(), Vec::new());
+        let fate = match (has_tables, self.is_by_grant) {
+            (true, _) => "has no tools, since neither `tools` nor a [[groups]] table gives any",
+            (false, true) => {
+                "has no tools now that the last [[groups]] table is gone, \
+                 and will have EVERY tool after a restart"
+            }
+            (false, false) => "has every tool, since there is no [[groups]] table",
+        };
+        for principal in self.principals.iter().filter(|it| it.tools.is_none()) {
+            let is_given = self.groups.iter().any(|it| principal.groups.contains(&it.name));
+            if !is_given && (self.is_by_grant || !principal.groups.is_empty()) {
+                warnings.push(format!("the principal {} {fate}", principal.name));
+            }
+        }
+        if has_users && !has_tables {
+            warnings.push(format!("each signed-in user {fate}"));
+        }
+        warnings
     }
 
     /// The principal for a user whom the provider vouches for. `None` if a name cannot be stored, or
@@ -60,8 +92,7 @@ impl Roster {
         Some(self.with_group_tools(Principal {
             name,
             token_sha256: Vec::new(),
-            // Where groups hand out tools, an account at the provider is not enough to get any.
-            tools: (!self.groups.is_empty()).then(Vec::new),
+            tools: None,
             groups,
             secrets: Secrets::default(),
         }))
@@ -69,6 +100,10 @@ impl Roster {
 
     /// The principal with the tools of its groups added to its own.
     pub fn with_group_tools(&self, mut principal: Principal) -> Principal {
+        // Or else losing its last group would give it every tool.
+        if self.is_by_grant {
+            principal.tools.get_or_insert_default();
+        }
         for group in self.groups.iter().filter(|group| principal.groups.contains(&group.name)) {
             principal.tools.get_or_insert_default().extend(group.tools.iter().cloned());
         }

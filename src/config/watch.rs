@@ -72,7 +72,7 @@ impl PolicyWatch {
         }
         self.reported = outcome;
         Some(reloaded.map(|config| {
-            self.roster = Arc::new(Roster::of(&config));
+            self.roster = Arc::new(self.roster.edited(&config));
             self.alerts = config.alerts;
             self.webhooks_off = config.findings;
             self.webhooks_off.retain(|finding| finding.rule == WEBHOOK_OFF);

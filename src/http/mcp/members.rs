@@ -15,6 +15,7 @@ use crate::downstream::Grace;
 use crate::http::access::authenticate;
 use crate::http::settings::server_that_inherits_a_token;
 use crate::http::sign_in::User;
+use crate::os::terminal::one_line;
 
 pub struct Members {
     services: Arc<Services>,
@@ -130,6 +131,9 @@ impl Members {
         edits.mark_changed();
         while edits.changed().await.is_ok() {
             let roster = edits.borrow_and_update().clone();
+            for warning in roster.warnings(self.services.config().auth.is_some()) {
+                tracing::warn!("{}", one_line(&warning));
+            }
             self.apply(roster);
         }
     }

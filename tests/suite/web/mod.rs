@@ -9,6 +9,7 @@ mod lifetime;
 mod modern;
 mod operations;
 mod principals;
+mod revoking;
 mod shared;
 mod shared_messages;
 mod sign_in;
