@@ -25,16 +25,24 @@ pub async fn follow(
     let mut files = PolicyWatch::new(&config);
     loop {
         tokio::time::sleep(INTERVAL).await;
+        let earlier = files.roster();
         let looking = tokio::task::spawn_blocking(move || (files.changed(), files));
         let Ok((edited, same)) = looking.await else { return };
         files = same;
+        let latest = files.roster();
+        if !Arc::ptr_eq(&latest, &earlier) {
+            if !matches!(edited, Some(Ok(_))) {
+                let note = "the tokens that the invalid policy no longer has were withdrawn";
+                tracing::warn!("{note}");
+                ledger.audit_event("policy_reload", note.to_owned());
+            }
+            let tokens = latest.principals.iter().flat_map(|it| it.secrets.declared());
+            redact::keep_secret(tokens.cloned());
+            roster.send_replace(latest);
+        }
         let policy = match edited {
             None => continue,
             Some(Ok(policy)) => {
-                let latest = files.roster();
-                let tokens = latest.principals.iter().flat_map(|it| it.secrets.declared());
-                redact::keep_secret(tokens.cloned());
-                roster.send_replace(latest);
                 alerts.configure(files.alerts());
                 for finding in files.webhooks_off() {
                     tracing::warn!("{}", one_line(&finding.to_string()));

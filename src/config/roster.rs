@@ -1,5 +1,6 @@
 //! Who may use the gateway over HTTP, and which tools they have.
 
+use super::finding::POLICY_FILE;
 use super::tables::values::{is_name, tool_patterns};
 use super::tree::{Node, Reader};
 use super::{Config, Finding, Secrets};
@@ -53,6 +54,22 @@ impl Roster {
     pub fn edited(&self, config: &Config) -> Self {
         let new = Self::of(config);
         Self { is_by_grant: new.is_by_grant || self.is_by_grant, ..new }
+    }
+
+    /// The roster without the tokens that a config with an error no longer has, if there are any.
+    /// Nothing is added, and a file that could not be parsed says nothing of who was removed.
+    pub fn without_withdrawn_tokens(&self, config: &Config) -> Option<Self> {
+        if config.findings.iter().any(|finding| matches!(finding.rule, POLICY_FILE | "syntax")) {
+            return None;
+        }
+        let (mut kept, mut is_changed) = (self.clone(), false);
+        for old in &mut kept.principals {
+            let new = config.principals.iter().find(|new| new.name == old.name);
+            let before = old.token_sha256.len();
+            old.token_sha256.retain(|token| new.is_some_and(|it| it.token_sha256.contains(token)));
+            is_changed |= old.token_sha256.len() < before;
+        }
+        is_changed.then_some(kept)
     }
 
     /// What the operator should know about those whose tools are written nowhere.

@@ -85,7 +85,7 @@ impl PolicyWatch {
         &self.alerts
     }
 
-    /// That of the last valid settings.
+    /// That of the last valid settings, without the tokens that were withdrawn since.
     pub fn roster(&self) -> Arc<Roster> {
         self.roster.clone()
     }
@@ -141,6 +141,17 @@ impl PolicyWatch {
         let loaded = self.origin.clone().load(self.environment.clone(), self.files.clone());
         let config = loaded.map_err(|error| error.finding.without_folders())?;
         self.files = config.files.clone();
+        let checked = self.check(&config);
+        if checked.is_err()
+            && let Some(fewer) = self.roster.without_withdrawn_tokens(&config)
+        {
+            self.roster = Arc::new(fewer);
+        }
+        checked.map(|()| config)
+    }
+
+    /// Whether these settings can be put into force.
+    fn check(&self, config: &Config) -> Result<(), String> {
         if let Some(why) = config.policy.error() {
             return Err(why.to_owned());
         }
@@ -153,7 +164,7 @@ impl PolicyWatch {
             Some(name) if self.reported.as_ref() != Ok(&config.fingerprint) => Err(format!(
                 "the server `{name}` is running but was removed, renamed or switched off; restart the gateway"
             )),
-            _ => Ok(config),
+            _ => Ok(()),
         }
     }
 }

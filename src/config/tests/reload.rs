@@ -70,3 +70,15 @@ fn an_edit_that_needs_a_restart_does_not_loosen_anything_meanwhile() {
         assert!(watch.changed().unwrap().unwrap_err().contains("restart"), "{edited}");
     }
 }
+
+#[test]
+fn a_policy_file_that_cannot_be_parsed_withdraws_no_token() {
+    let folder = Folder::new();
+    folder.write("team.toml", "[[principals]]\nname = 'ann'\ntoken = 'ann-token'");
+    let mut watch = PolicyWatch::new(&folder.load("gateway.toml", CONFIG));
+    for (text, tokens) in [("[[principals", 1), ("", 1), ("[limits]\nmistake = 1", 0)] {
+        folder.write("team.toml", text);
+        assert!(watch.changed().unwrap().is_err(), "{text}");
+        assert_eq!(watch.roster().principals[0].token_sha256.len(), tokens, "{text}");
+    }
+}

@@ -1,11 +1,13 @@
 //! Edits that take access away.
 
+use reqwest::Method;
 use serde_json::json;
 
 use super::client::Served;
 use crate::support::eventually;
 
 const ANN: &str = "[[principals]]\nname = 'ann'\ntoken = 'ann-token'\n";
+const BOB: &str = "[[principals]]\nname = 'bob'\ntoken = ['bob-old', 'bob-new']\n";
 const MEMBERSHIP: &str = "groups = 'research'\n";
 const RESEARCH: &str = "[[groups]]\nname = 'research'\ntools = 'data/pid'\n";
 const SALES: &str = "[[groups]]\nname = 'sales'\ntools = 'data/echo'\n";
@@ -16,6 +18,10 @@ fn edit(served: &Served, old: &str, new: &str) {
 
 fn wait_for_log(served: &Served, text: &str) {
     eventually(text, || served.process.stderr().contains(text).then_some(()));
+}
+
+fn status(served: &Served, token: &str) -> u16 {
+    served.peer().bearing(token).fetch(Method::GET, "/metrics").status().as_u16()
 }
 
 /// Which of the tools `pid` and `echo` she has.
@@ -45,4 +51,19 @@ fn groups_without_any_table_limit_nothing_and_the_log_says_so() {
     let served = Served::start(&[ANN, MEMBERSHIP].concat(), &[]);
     assert_eq!(tools_of_ann(&served), Some([true, true]));
     wait_for_log(&served, "ann has every tool");
+}
+
+#[test]
+fn an_unrelated_error_holds_up_a_new_token_and_no_revocation() {
+    let served = Served::start(&["[limits]\n", ANN, BOB].concat(), &[]);
+    edit(&served, "[limits]\n", "[limits]\nmistake = 1\n");
+    wait_for_log(&served, "`mistake`");
+    edit(&served, ANN, "");
+    eventually("her removal", || (status(&served, "ann-token") == 401).then_some(()));
+    edit(&served, "bob-old", "bob-next");
+    eventually("his old token's end", || (status(&served, "bob-old") == 401).then_some(()));
+    assert_eq!([status(&served, "bob-new"), status(&served, "bob-next")], [200, 401]);
+
+    edit(&served, "mistake = 1\n", "");
+    eventually("his next token", || (status(&served, "bob-next") == 200).then_some(()));
 }
