@@ -14,7 +14,7 @@ use crate::wire::{Message, Raw, RpcError};
 
 pub const VERSION: &str = "mcp-protocol-version";
 pub const SESSION: &str = "mcp-session-id";
-const METHOD: &str = "mcp-method";
+pub const METHOD: &str = "mcp-method";
 const NAME: &str = "mcp-name";
 const PARAMETER: &str = "mcp-param-";
 const MARK: &str = "x-mcp-header";

@@ -19,6 +19,7 @@ use crate::era::headers;
 use crate::http::access::{Sites, bearer_token};
 use crate::http::dashboard::Reader;
 use crate::http::listener::{Handler, Request};
+use crate::http::sign_in::Expiry;
 use crate::http::sign_in::{Denial, SignIn};
 use crate::http::slots::{Claim, Slot};
 
@@ -111,7 +112,8 @@ impl Front {
         if self.sign_in.is_some() && path.starts_with("/.well-known/") {
             return Err(Rejection::new(StatusCode::NOT_FOUND, "There is no such document"));
         }
-        let tenant = self.tenant(headers).await?;
+        let (tenant, expiry) = self.tenant(headers).await?;
+        let expiry = expiry.filter(|_| Expiry::applies_to(method, headers));
         let tenant = &*tenant;
         let claim = slot.claim();
         match (path, method) {
@@ -127,13 +129,21 @@ impl Front {
             }
             _ => Err(Rejection::new(StatusCode::NOT_FOUND, "The MCP endpoint is /mcp")),
         }
+        .map(|response| match expiry {
+            Some(expiry) => expiry.end_stream(response),
+            None => response,
+        })
     }
 
-    async fn tenant(&self, headers: &HeaderMap) -> Result<Arc<Tenant>, Rejection> {
+    /// A token from the config has no expiry.
+    async fn tenant(
+        &self,
+        headers: &HeaderMap,
+    ) -> Result<(Arc<Tenant>, Option<Expiry>), Rejection> {
         let (sign_in, token) =
             match (self.members.find(headers), &self.sign_in, bearer_token(headers)) {
                 (Err(_), Some(sign_in), Some(token)) => (sign_in, token),
-                (listed, ..) => return listed,
+                (listed, ..) => return listed.map(|tenant| (tenant, None)),
             };
         let user = sign_in.verify(token).await.map_err(|denial| {
             let status = match denial {
@@ -142,7 +152,8 @@ impl Front {
             };
             Rejection::new(status, denial.to_string())
         })?;
-        self.members.welcome(user)
+        let expiry = user.expiry;
+        Ok((self.members.welcome(user)?, Some(expiry)))
     }
 
     fn check_site(&self, headers: &HeaderMap) -> Result<(), Rejection> {

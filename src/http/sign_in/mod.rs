@@ -1,5 +1,6 @@
 //! The gateway as an OAuth resource server: where to sign in, and whose token a request bears.
 
+mod expiry;
 mod keys;
 
 use axum::http::HeaderValue;
@@ -9,6 +10,7 @@ use serde_json::{Value, json};
 use url::Url;
 
 use crate::config::auth::AuthSettings;
+pub use expiry::Expiry;
 use keys::Keys;
 
 const METADATA: &str = "/.well-known/oauth-protected-resource";
@@ -23,6 +25,7 @@ pub struct SignIn {
 pub struct User {
     pub name: String,
     pub groups: Vec<String>,
+    pub expiry: Expiry,
 }
 
 /// Its text is for the host, and quotes nothing from the token.
@@ -77,6 +80,7 @@ impl SignIn {
         validation.set_audience(&[&self.settings.audience]);
         validation.set_required_spec_claims(&["exp", "iss", "aud"]);
         validation.validate_nbf = true;
+        validation.leeway = expiry::LEEWAY;
         for key in &keys {
             let why = match decode::<Value>(token, key, &validation) {
                 Ok(valid) => return self.user(&valid.claims),
@@ -109,6 +113,6 @@ impl SignIn {
             list => serde_json::from_value(list.clone())
                 .map_err(|_| Denial::Invalid("its groups are not a list of names"))?,
         };
-        Ok(User { name: name.to_owned(), groups })
+        Ok(User { name: name.to_owned(), groups, expiry: Expiry::of(claims) })
     }
 }

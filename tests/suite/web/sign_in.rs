@@ -1,5 +1,6 @@
 //! Tokens from an identity provider.
 
+mod expiry;
 mod metadata;
 
 use std::io::{BufRead, BufReader, Write};
