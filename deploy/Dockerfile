@@ -14,7 +14,9 @@ USER 10001
 WORKDIR /var/lib/gateway
 ENV GATEWAY_STATE_DIR=/var/lib/gateway/state
 EXPOSE 8750
-HEALTHCHECK CMD ["curl", "--fail", "--silent", "http://127.0.0.1:8750/healthz"]
+# The port speaks HTTPS if the gateway has a certificate, which is then for another name than this.
+HEALTHCHECK CMD curl --fail --silent --noproxy '*' http://127.0.0.1:8750/healthz \
+    || curl --fail --silent --noproxy '*' --insecure https://127.0.0.1:8750/healthz
 # tini reaps the processes that servers leave behind.
 ENTRYPOINT ["tini", "--", "gateway"]
 CMD ["serve", "/etc/gateway/gateway.toml", "--listen", "0.0.0.0:8750", "--monitor", "monitor", "--dashboard"]
