@@ -11,7 +11,9 @@ use crate::cli::confirm;
 use crate::cli::failure::Failure;
 use crate::cli::output::{self, BOLD, DIM, GREEN, RED, YELLOW};
 use crate::config::hosts::{self, Host};
-use crate::install::{Action, Backups, Change, HostFile, InstallError, Plan, Rollout, Setup, Step};
+use crate::install::{
+    Action, Backups, Change, HostFile, InstallError, Plan, Rollout, Setup, Step, THIS_VERSION,
+};
 use crate::os::files::may_be_held_open;
 use crate::os::terminal::{one_line, printable};
 
@@ -96,12 +98,19 @@ impl EditArgs {
             }
             super::priced::print(&rollout.prices);
         }
+        if let Some(copy) = &rollout.copy {
+            let path = copy.path.display();
+            self.say(&format!(
+                "Version {THIS_VERSION} will be copied to {path}, for hosts to start."
+            ));
+        }
         rollout.failures.iter().for_each(|(_, error)| output::error(&error.to_string()));
         for warning in &rollout.warnings {
             output::note(format_args!("{YELLOW}warning{YELLOW:#}: {}", one_line(warning)));
         }
-        if changes.is_empty() || self.dry_run {
-            self.say(if changes.is_empty() {
+        let is_idle = changes.is_empty() && rollout.copy.is_none();
+        if is_idle || self.dry_run {
+            self.say(if is_idle {
                 "Nothing to change."
             } else {
                 "A dry run: nothing was changed."
@@ -157,6 +166,7 @@ impl EditArgs {
             "written": written,
             "backup": backups.first().map(|(_, backup)| text(backup)),
             "policy": rollout.policy().map(text),
+            "copy": rollout.copy.as_ref().map(|copy| text(&copy.path)),
         }));
     }
 }

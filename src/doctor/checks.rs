@@ -9,7 +9,7 @@ use super::inventory::Entry;
 use crate::config::host_files::real;
 use crate::config::secrets::looks_secret;
 use crate::config::{Config, Environment, Finding, Level, Location, ServerEntry};
-use crate::install::binary;
+use crate::install::{LastingCopy, THIS_VERSION, binary};
 use crate::lint;
 use crate::policy::{Glob, Policy};
 
@@ -59,7 +59,7 @@ impl Governed {
     }
 }
 
-pub fn of_entry(entry: &Entry, own_path: &str) -> Vec<Finding> {
+pub fn of_entry(entry: &Entry, own_path: &str, copy: Option<&LastingCopy>) -> Vec<Finding> {
     let declared = &entry.declared;
     let mut findings = Vec::new();
     if let Some(missing) = declared.missing_gateway() {
@@ -68,6 +68,9 @@ pub fn of_entry(entry: &Entry, own_path: &str) -> Vec<Finding> {
         let message =
             format!("it does not start the gateway as {own_path}, so an upgrade may miss it");
         findings.push(Finding::warning("other-gateway", message).hint(MEND));
+    } else if let Some(copy) = copy.filter(|it| declared.gateway_path() == Some(it.path.as_path()))
+    {
+        findings.extend(other_version(copy));
     }
     if entry.is_stale_copy {
         let message = "this private copy no longer matches an entry in the project's .mcp.json";
@@ -83,6 +86,13 @@ pub fn of_entry(entry: &Entry, own_path: &str) -> Vec<Finding> {
         finding.server(entry.name()).at(location)
     };
     findings.into_iter().map(place).collect()
+}
+
+fn other_version(copy: &LastingCopy) -> Option<Finding> {
+    let version = copy.other_version()?;
+    let message = format!("it starts version {version} of the gateway, and this is {THIS_VERSION}");
+    let hint = if copy.newer_version().is_some() { "upgrade this package" } else { MEND };
+    Some(Finding::warning("other-version", message).hint(hint))
 }
 
 /// Each finding, with the file that it is about.

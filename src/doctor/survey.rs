@@ -12,7 +12,7 @@ use super::inventory::{self, Entry};
 use crate::config::entries::GatewayCall;
 use crate::config::hosts::Host;
 use crate::config::{self, Config, Finding, Level, LoadError, ServerEntry};
-use crate::install::{Action, InstallError, Options, Rollout, Setup, binary};
+use crate::install::{Action, InstallError, LastingCopy, Options, Rollout, Setup, binary};
 use crate::{lint, sandbox};
 
 #[derive(Default)]
@@ -64,13 +64,14 @@ pub fn count_gaps() -> Gaps {
 
 impl Survey {
     pub fn take() -> Result<Self, LoadError> {
-        let options = Options::plain(
-            binary::own_path().unwrap_or_default(),
-            config::without_file()?.state_dir,
-        );
+        let state_dir = config::without_file()?.state_dir;
+        let copy = LastingCopy::of_this_program(&state_dir);
+        let options =
+            Options::plain(binary::for_hosts(copy.as_ref()).unwrap_or_default(), state_dir);
         let mut surveyor = Surveyor {
             rollout: Rollout::install(Setup::all(), &options),
             options,
+            copy,
             survey: Self {
                 no_sandbox: sandbox::availability().err().map(|error| error.0),
                 ..Self::default()
@@ -105,6 +106,7 @@ impl Survey {
 
 struct Surveyor {
     options: Options,
+    copy: Option<LastingCopy>,
     /// What `install --all` would do, which says why an entry is not governed.
     rollout: Rollout,
     survey: Survey,
@@ -141,7 +143,7 @@ impl Surveyor {
 
     fn visit_entry(&mut self, host: &'static Host, entry: &Entry) {
         let Entry { file, document, declared, .. } = entry;
-        for finding in checks::of_entry(entry, &self.options.binary) {
+        for finding in checks::of_entry(entry, &self.options.binary, self.copy.as_ref()) {
             self.survey.note(&file.path, finding);
         }
         let (server, wrap) = declared.resolve(document, &file.environment, &mut Vec::new());

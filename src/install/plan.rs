@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::{Cap, Change};
 
 pub struct Options {
-    /// The absolute path of this program.
+    /// The absolute path by which hosts start the gateway.
     pub binary: String,
     pub state_dir: PathBuf,
     pub merge: bool,

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use super::skip::reason_to_skip;
 use super::{
-    Action, Change, EntryReport, HostFile, InstallError, Options, Plan, Priced, Setup, copies, git,
-    priced, starter, tracked,
+    Action, Change, EntryReport, HostFile, InstallError, LastingCopy, Options, Plan, Priced, Setup,
+    THIS_VERSION, copies, git, priced, starter, tracked,
 };
 use crate::config::entries::Declared;
 use crate::config::host_files::real;
@@ -28,6 +28,8 @@ pub struct Rollout {
     /// It is written first, as the hosts' files will name the policy file.
     pub policy_change: Option<Change>,
     pub prices: Vec<Priced>,
+    /// Set if the copy must be made or replaced, which comes before any other change.
+    pub copy: Option<LastingCopy>,
 }
 
 /// What happens to one file.
@@ -48,6 +50,16 @@ impl Step {
         let named = file.entries(&document).into_iter().filter(|it| it.settings.name == name);
         let found = named.zip(reports).filter(|(entry, _)| entry.project.as_deref() == project);
         found.last().map(|(_, report)| report)
+    }
+
+    /// Whether the file changes, or has an entry that starts `program` already.
+    fn may_start(&self, program: &Path) -> bool {
+        let starts_it = |file: &HostFile| {
+            file.parse(&file.text).is_ok_and(|document| {
+                file.entries(&document).iter().any(|it| it.gateway_path() == Some(program))
+            })
+        };
+        self.plan.host_file.is_some() || self.file.as_ref().is_some_and(starts_it)
     }
 
     fn warnings(&self) -> impl Iterator<Item = String> {
@@ -148,6 +160,22 @@ impl Rollout {
         let tracked = starter.change.as_ref().and_then(|it| if_tracked(it, "is for this machine"));
         self.warnings.extend(tracked.into_iter().chain(starter.warnings));
         Ok(Self { policy_change: starter.change, prices: starter.prices, ..self })
+    }
+
+    /// Plans the lasting copy. One that exists is kept up to date for other folders' entries too.
+    pub fn with_copy(mut self, copy: Option<LastingCopy>) -> Self {
+        let Some(copy) = copy else { return self };
+        let is_used = copy.path.exists() || self.steps.iter().any(|it| it.may_start(&copy.path));
+        if let Some(newer) = copy.newer_version() {
+            self.warnings.push(format!(
+                "hosts start version {newer}, which is newer than this {THIS_VERSION}, so it is \
+                 kept. To go back, delete {} and install again",
+                copy.folder().display()
+            ));
+        } else if is_used && !copy.is_current() {
+            self.copy = Some(copy);
+        }
+        self
     }
 
     pub fn entries(&self) -> impl Iterator<Item = &EntryReport> {

@@ -9,7 +9,9 @@ use crate::cli::editing::{self, EditArgs, FileArgs};
 use crate::cli::failure::{Failure, Outcome};
 use crate::cli::output;
 use crate::config;
-use crate::install::{self, Action, Backups, Cap, Options, Rollout, SettingsEdit, Setup, Step};
+use crate::install::{
+    self, Action, Backups, Cap, LastingCopy, Options, Rollout, SettingsEdit, Setup, Step,
+};
 use crate::os::shell;
 use crate::sandbox::{self, SetupError};
 
@@ -72,8 +74,9 @@ impl Args {
         }
         let setups = self.file.setups(self.all)?;
         let state_dir = config::without_file()?.state_dir;
+        let copy = LastingCopy::of_this_program(&state_dir);
         let options = Options {
-            binary: own_path()?,
+            binary: path_for_hosts(copy.as_ref())?,
             state_dir,
             merge: self.merge,
             remote: self.remote,
@@ -83,7 +86,7 @@ impl Args {
         };
         let rollout = editing::usable(Rollout::install(setups, &options))?;
         rollout.policy().filter(|policy| policy.exists()).map_or(Ok(()), check_policy)?;
-        let rollout = rollout.with_policy(&options)?;
+        let rollout = rollout.with_policy(&options)?.with_copy(copy);
         if rollout.entries().next().is_none() {
             let names_none = |step: &Step| format!("{} names no servers.", step.path.display());
             rollout.steps.iter().for_each(|step| self.edit.say(&names_none(step)));
@@ -92,6 +95,12 @@ impl Args {
             self.edit.say("Found no host's config for this user or folder.");
         }
         let agreed = self.edit.review("gateway install", &rollout)?;
+        if let Some(copy) = rollout.copy.as_ref().filter(|_| agreed) {
+            copy.write()?;
+            let path = copy.path.display();
+            self.edit
+                .say(&format!("Wrote {path}. A host that is running uses it after a restart."));
+        }
         if let Some(change) = rollout.policy_change.as_ref().filter(|_| agreed) {
             editing::write(change, &options.state_dir)?;
         }
@@ -166,8 +175,8 @@ fn check_policy(policy: &Path) -> Result<(), Failure> {
     })
 }
 
-fn own_path() -> Result<String, Failure> {
-    install::binary::own_path().ok_or_else(|| {
+fn path_for_hosts(copy: Option<&LastingCopy>) -> Result<String, Failure> {
+    install::binary::for_hosts(copy).ok_or_else(|| {
         Failure::failed("cannot tell this program's path, or it is not valid Unicode")
     })
 }

@@ -8,6 +8,7 @@ mod host_rules;
 mod import;
 mod install;
 mod merge;
+mod packaged;
 mod remote;
 mod round_trip;
 mod shell;
