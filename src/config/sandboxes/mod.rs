@@ -29,6 +29,7 @@ pub struct Sandbox {
     pub fault: Option<String>,
     /// The folder that holds the server's private homes.
     pub homes: PathBuf,
+    #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
     pub state_dir: PathBuf,
     /// The config, its policy files, packs and env files, and the hosts' files that declare the server.
     pub config_files: Vec<PathBuf>,
