@@ -42,12 +42,17 @@ pub struct Roster {
     groups: Vec<Group>,
     /// Whether everyone has only the tools that they are given. Otherwise, none given means all.
     is_by_grant: bool,
+    /// The gateway started on an error that may hide the groups. Unlike the above, an edit ends it.
+    is_in_doubt: bool,
 }
 
 impl Roster {
     pub fn of(config: &Config) -> Self {
         let (principals, groups) = (config.principals.clone(), config.groups.clone());
-        Self { principals, is_by_grant: !groups.is_empty(), groups }
+        let has_members =
+            config.auth.is_some() || principals.iter().any(|it| !it.groups.is_empty());
+        let is_in_doubt = has_members && config.policy.error().is_some();
+        Self { principals, is_by_grant: !groups.is_empty(), is_in_doubt, groups }
     }
 
     /// The roster after a valid edit. Removing the last group gives nobody every tool.
@@ -81,11 +86,12 @@ impl Roster {
                 "has no tools now that the last [[groups]] table is gone, \
                  and will have EVERY tool after a restart"
             }
+            (false, false) if self.is_in_doubt => "has no tools until the config's error is mended",
             (false, false) => "has every tool, since there is no [[groups]] table",
         };
         for principal in self.principals.iter().filter(|it| it.tools.is_none()) {
             let is_given = self.groups.iter().any(|it| principal.groups.contains(&it.name));
-            if !is_given && (self.is_by_grant || !principal.groups.is_empty()) {
+            if !is_given && (self.is_by_grant || self.is_in_doubt || !principal.groups.is_empty()) {
                 warnings.push(format!("the principal {} {fate}", principal.name));
             }
         }
@@ -118,7 +124,7 @@ impl Roster {
     /// The principal with the tools of its groups added to its own.
     pub fn with_group_tools(&self, mut principal: Principal) -> Principal {
         // Or else losing its last group would give it every tool.
-        if self.is_by_grant {
+        if self.is_by_grant || self.is_in_doubt {
             principal.tools.get_or_insert_default();
         }
         for group in self.groups.iter().filter(|group| principal.groups.contains(&group.name)) {

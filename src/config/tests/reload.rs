@@ -82,3 +82,23 @@ fn a_policy_file_that_cannot_be_parsed_withdraws_no_token() {
         assert_eq!(watch.roster().principals[0].token_sha256.len(), tokens, "{text}");
     }
 }
+
+#[test]
+fn an_error_at_the_start_that_may_hide_the_groups_gives_nobody_every_tool() {
+    let ann = "[[principals]]\nname = 'ann'\ntoken = 'ann-token'\n";
+    let auth = "[auth]\nissuer = 'https://a.example'\naudience = 'https://b.example'\n";
+    let have_every_tool = |watch: &PolicyWatch| {
+        let roster = watch.roster();
+        let listed = roster.with_group_tools(roster.principals[0].clone());
+        [listed, roster.signed_in("bob", &[]).unwrap()].map(|it| it.tools.is_none())
+    };
+    for (more, expected) in [(auth, false), ("groups = 'research'\n", false), ("", true)] {
+        let folder = Folder::new();
+        let config = folder.load("gateway.toml", &[CONFIG, ann, more].concat());
+        let mut watch = PolicyWatch::new(&config);
+        assert_eq!(have_every_tool(&watch), [expected; 2], "{more}");
+        folder.write("team.toml", &team("0.01"));
+        assert!(watch.changed().unwrap().is_ok(), "{more}");
+        assert_eq!(have_every_tool(&watch), [true; 2], "{more}");
+    }
+}
