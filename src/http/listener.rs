@@ -34,6 +34,8 @@ pub trait Handler: Send + Sync + 'static {
 /// Also how long a connection may stay unused. Clients and load balancers keep theirs for up to
 /// 90 s, and a request that crosses our closing of one would be lost.
 const HEADER_WAIT: Duration = Duration::from_secs(120);
+/// A head is held in memory before its token is seen, on each of the connections that may be open.
+const LARGEST_HEAD: usize = 64 << 10;
 const HANDSHAKE_WAIT: Duration = Duration::from_secs(10);
 const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(100);
 
@@ -125,6 +127,7 @@ async fn converse(
         http1::Builder::new()
             .timer(TokioTimer::new())
             .header_read_timeout(HEADER_WAIT)
+            .max_header_size(LARGEST_HEAD)
             .serve_connection(TokioIo::new(stream), service)
     );
     if closing.run_until_cancelled(connection.as_mut()).await.is_none() {

@@ -4,6 +4,7 @@ pub mod client;
 mod dashboard;
 mod groups;
 mod guards;
+mod heads;
 mod legacy;
 mod lifetime;
 mod modern;
