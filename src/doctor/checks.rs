@@ -91,7 +91,9 @@ pub fn of_entry(entry: &Entry, own_path: &str, copy: Option<&LastingCopy>) -> Ve
 fn other_version(copy: &LastingCopy) -> Option<Finding> {
     let version = copy.other_version()?;
     let message = format!("it starts version {version} of the gateway, and this is {THIS_VERSION}");
-    let hint = if copy.newer_version().is_some() { "upgrade this package" } else { MEND };
+    // The `gateway` on the PATH may be the old copy, which cannot renew itself.
+    let renew = "run `install --all` from this package";
+    let hint = if copy.newer_version().is_some() { "upgrade this package" } else { renew };
     Some(Finding::warning("other-version", message).hint(hint))
 }
 

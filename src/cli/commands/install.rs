@@ -75,6 +75,7 @@ impl Args {
         let setups = self.file.setups(self.all)?;
         let state_dir = config::without_file()?.state_dir;
         let copy = LastingCopy::of_this_program(&state_dir);
+        let lasting = copy.as_ref().map(|copy| copy.path.clone());
         let options = Options {
             binary: path_for_hosts(copy.as_ref())?,
             state_dir,
@@ -116,20 +117,22 @@ impl Args {
             editing::report_unwritten(unwritten, &backups)? || !rollout.failures.is_empty();
         self.edit.conclude(&rollout, agreed, &backups);
         if agreed {
-            self.advise(&rollout);
+            self.advise(&rollout, lasting.as_deref().filter(|path| path.exists()));
         }
         let refused = rollout.entries().any(|entry| entry.action == Action::Refused);
         Ok(ExitCode::from(u8::from(refused || failed)))
     }
 
-    fn advise(&self, rollout: &Rollout) {
+    /// npx and uvx leave no `gateway` on the PATH, so commands name the lasting copy if there is one.
+    fn advise(&self, rollout: &Rollout, lasting: Option<&Path>) {
+        let program = lasting.and_then(Path::to_str).unwrap_or("gateway");
         if rollout.entries().any(|entry| entry.action == Action::Merged) {
             self.edit.say(
                 "Tools are now named mcp__SERVER__TOOL, so the host may ask for permission again.",
             );
         }
         if let Some(policy) = rollout.policy().map(Path::to_string_lossy) {
-            let status = shell::command_line(["gateway", "status", &policy]);
+            let status = shell::command_line([program, "status", &policy]);
             self.edit.say(&format!("Prices and budgets are in {policy}."));
             if rollout.policy_change.as_ref().is_some_and(|change| change.is_new()) {
                 self.edit.say(
@@ -140,6 +143,11 @@ impl Args {
         }
         if let Some(reminder) = super::doctor::reminder() {
             self.edit.say(&reminder);
+        }
+        if let Some(folder) = lasting.and_then(Path::parent).map(Path::display) {
+            self.edit.say(&format!(
+                "Messages suggest commands such as `gateway approve`. If your shell does not find them, add {folder} to your PATH.",
+            ));
         }
     }
 }

@@ -165,3 +165,17 @@ fn no_host_is_changed_if_the_copy_cannot_be_made() {
     assert!(said.stderr.contains("cannot write"), "{}", said.stderr);
     assert_eq!(sandbox.read(".mcp.json"), before);
 }
+
+#[test]
+fn the_advice_works_with_no_gateway_on_the_path() {
+    let (sandbox, package) = with_host();
+    let said = package.run(&sandbox, &INSTALL).exits(0).stdout;
+    let folder = copy(&sandbox).parent().unwrap().display().to_string();
+    let status = said.lines().find(|line| line.starts_with("To see what has been spent"));
+    assert!(status.unwrap().contains(&folder), "{said}");
+    assert!(said.contains(&format!("add {folder} to your PATH")), "{said}");
+
+    sandbox.write(VERSION_FILE, "0.0.9");
+    let said = package.run(&sandbox, &["doctor"]).exits(0).stdout;
+    assert!(said.contains("`install --all` from this package"), "{said}");
+}
