@@ -86,10 +86,14 @@ impl LastingCopy {
         write_private(&self.version_file(), THIS_VERSION.as_bytes())
     }
 
-    /// One that still runs cannot be removed, and waits for the next time.
+    /// One that still runs cannot be removed, and waits for the next time. The folder may hold the
+    /// user's own files too.
     fn remove_replaced(&self) -> io::Result<()> {
         for path in fs::read_dir(self.folder())?.flatten().map(|file| file.path()) {
-            if path.extension().is_some_and(|it| it == REPLACED) {
+            // Undoes `beside`.
+            let stem = path.with_extension("");
+            let is_ours = stem != self.path && stem.with_extension("") == self.path;
+            if is_ours && path.extension().is_some_and(|it| it == REPLACED) {
                 let _ = fs::remove_file(path);
             }
         }

@@ -179,3 +179,13 @@ fn the_advice_works_with_no_gateway_on_the_path() {
     let said = package.run(&sandbox, &["doctor"]).exits(0).stdout;
     assert!(said.contains("`install --all` from this package"), "{said}");
 }
+
+#[test]
+fn only_replaced_copies_are_cleared_from_the_folder() {
+    let (sandbox, package) = with_host();
+    let write = |name: &str| sandbox.write(&format!("state/bin/{name}"), "");
+    let replaced = write(&format!("{}.0a1b.old", program_name()));
+    let kept = [write("deploy.sh.old"), write(&format!("{}.old", program_name()))];
+    package.run(&sandbox, &INSTALL).exits(0);
+    assert!(!replaced.exists() && kept.iter().all(|path| path.exists()));
+}
