@@ -73,6 +73,13 @@ impl LastingCopy {
         create_private_dir(self.folder())?;
         self.remove_replaced()?;
         copy_to_disk(&self.source, draft)?;
+        // A home that is mounted `noexec` takes the copy, but no host could start it.
+        if cfg!(unix) && which::which(draft).is_err() {
+            return Err(io::Error::other(
+                "programs may not run from that folder; set XDG_STATE_HOME or GATEWAY_STATE_DIR \
+                 to one where they may, or install from the archive",
+            ));
+        }
         match fs::rename(draft, &self.path) {
             // Windows lets a running program be renamed, but not replaced.
             Err(_) if cfg!(windows) && self.path.is_file() => {

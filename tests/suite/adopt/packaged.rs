@@ -189,3 +189,17 @@ fn only_replaced_copies_are_cleared_from_the_folder() {
     package.run(&sandbox, &INSTALL).exits(0);
     assert!(!replaced.exists() && kept.iter().all(|path| path.exists()));
 }
+
+#[cfg_attr(not(target_os = "linux"), ignore = "the disk needs a mount namespace")]
+#[test]
+fn no_host_is_changed_if_the_copy_could_not_be_started() {
+    let (sandbox, package) = with_host();
+    let before = sandbox.read(".mcp.json");
+    fs::create_dir_all(sandbox.state_dir()).unwrap();
+    let script = r#"mount -t tmpfs -o noexec none "$GATEWAY_STATE_DIR" && exec "$@""#;
+    let mut command = sandbox.program("unshare");
+    command.args(["-rm", "sh", "-c", script, "sh"]).arg(&package.program).args(INSTALL);
+    let said = Finished::run(command, "").exits(1);
+    assert!(said.stderr.contains("programs may not run"), "{}", said.stderr);
+    assert_eq!(sandbox.read(".mcp.json"), before);
+}
