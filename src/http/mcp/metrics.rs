@@ -68,7 +68,8 @@ impl Metrics {
         let (figures, tenants): (_, Vec<&Tenant>) = if self.is_monitor(name) {
             (self.everyone.clone(), tenants.iter().map(Arc::as_ref).collect())
         } else {
-            (self.own.lock().get(name).cloned(), vec![reader])
+            let own = tenants.iter().filter(|it| it.name() == reader.name());
+            (self.own.lock().get(name).cloned(), own.map(Arc::as_ref).collect())
         };
         let mut registry = Registry::with_prefix("gateway");
         figures.unwrap_or_else(Figures::new).register(&mut registry);

@@ -47,3 +47,12 @@ fn open_requests_are_counted_over_all_of_a_users_tokens() {
     assert!(reply(refused).raw.contains("limits.principal_requests"));
     assert_eq!(bob.call("echo", json!({ "text": "here" })).text(), "here");
 }
+
+#[test]
+fn a_users_metrics_count_the_sessions_of_all_its_tokens() {
+    let (_served, [first, second, _, bob]) = users("", &[]);
+    let _sessions = [first.open(), second.open(), bob.open()];
+    let page = first.metrics();
+    assert!(page.contains("gateway_sessions{principal=\"sso:ann\"} 2\n"), "{page}");
+    assert!(!page.contains("sso:bob"), "{page}");
+}
