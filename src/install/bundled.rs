@@ -1,7 +1,7 @@
 //! Servers that come with a host's plugins and extensions. The host overwrites those files at each
 //! update, so they are listed and never edited.
 
-use std::path::{Path, PathBuf};
+use std::path::{MAIN_SEPARATOR, Path, PathBuf};
 
 use super::claude::{Project, json};
 use crate::config::host_files::{expand, matching};
@@ -106,7 +106,9 @@ fn plugin_files(folder: &Path, manifest: &str, name: &str) -> Vec<Bundle> {
 fn gemini_extensions(environment: &Environment) -> Option<Vec<Bundle>> {
     let folder = expand("${GEMINI_CLI_HOME:-~}/.gemini/extensions", environment).pop()?;
     let switches = json(&folder.join("extension-enablement.json"));
-    let here = format!("{}/", environment.working_folder.display());
+    // Gemini writes `C:\work` as `/C:/work/`.
+    let here = environment.working_folder.to_string_lossy().replace(MAIN_SEPARATOR, "/");
+    let here = format!("/{}/", here.trim_start_matches('/'));
     // The last pattern that matches this folder decides, and one that starts with `!` says no.
     let is_disabled = |name: &str| {
         let patterns = switches.as_ref()?.get(name)?.get("overrides")?.strings().ok()?;

@@ -168,7 +168,8 @@ fn every_other_byte_of_the_json_stays() {
 
 #[test]
 fn switches_default_passwords_files_and_parts_of_words_are_no_secrets() {
-    let file = concat!(env!("CARGO_MANIFEST_DIR"), "/Cargo.toml");
+    let file = std::path::absolute("Cargo.toml").unwrap();
+    let file = file.to_str().unwrap();
     let redactor = knowing(&["postgres", "enabled", file, "winter"]);
     let text = format!("postgres enabled {file} midwinter winters");
     assert_eq!(redactor.mask(&(text.clone() + " winter")), text + " [redacted:secret]");

@@ -62,11 +62,23 @@ pub fn save(stored: &Stored, name: Option<&str>) -> Result<Page, Refusal> {
 
 /// Removes the copies of one result.
 pub fn remove(id: &Id) {
-    if let Err(error) = root().and_then(|root| fs::remove_dir_all(root.join(id.as_str())))
+    if let Err(error) = root().and_then(|root| remove_folder(&root.join(id.as_str())))
         && error.kind() != ErrorKind::NotFound
     {
         tracing::warn!("cannot remove the saved copies of the result {id}: {error}");
     }
+}
+
+fn remove_folder(folder: &Path) -> io::Result<()> {
+    // Windows removes a read-only file only from NTFS.
+    #[cfg(windows)]
+    for copy in fs::read_dir(folder)?.flatten() {
+        let mut permissions = copy.metadata()?.permissions();
+        #[allow(clippy::permissions_set_readonly_false)]
+        permissions.set_readonly(false);
+        fs::set_permissions(copy.path(), permissions)?;
+    }
+    fs::remove_dir_all(folder)
 }
 
 /// Removes the copies that have expired, even if their results went some other way. Gives the
