@@ -14,7 +14,7 @@ use super::meter::MeteredClaim;
 use super::queue::{ANSWER_WITHIN, Request, Urgency, Work};
 use super::reservation::PendingReservation;
 use super::writer::WriterHandle;
-use crate::config::{LedgerSettings, SyncMode};
+use crate::config::LedgerSettings;
 use crate::policy::{Amount, Claim};
 
 use super::{CallRecord, LedgerError, Reservation, ReserveError, Settlement, upkeep};
@@ -47,7 +47,7 @@ impl Ledger {
             writer: Arc::new(WriterHandle::new(database.clone(), settings.keep_free_calls_for)),
             database,
             pool: Arc::new(Semaphore::new(POOL_SIZE)),
-            defers_settlements: settings.sync == SyncMode::Normal && settings.url.is_none(),
+            defers_settlements: settings.url.is_none(),
             keep_recordings_for: settings.keep_recordings_for,
         }
     }

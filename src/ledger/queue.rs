@@ -109,6 +109,12 @@ impl Ending {
         let settlement = Settlement::without_reply(Outcome::NeverSent, Amount::ZERO);
         Self { hold, claims: Vec::new(), settlement, reply: None }
     }
+
+    /// Whether losing it errs on the safe side. A hold that nobody ended is charged in full, but
+    /// nothing would lead a poll to the job that it started.
+    fn is_safe_to_lose(&self) -> bool {
+        self.settlement.charge <= self.hold.price && self.settlement.started_job.is_none()
+    }
 }
 
 impl Work {
@@ -153,6 +159,14 @@ impl Work {
     fn unwritten(&self) -> u64 {
         let waiting = self.audits.len() + self.corrections.len();
         waiting as u64 + self.lost_audits + self.lost_corrections
+    }
+
+    /// Whether the commit of this work must wait for the disk.
+    pub fn needs_flush(&self) -> bool {
+        !(self.requests.is_empty()
+            && self.audits.is_empty()
+            && self.lost_audits + self.lost_corrections == 0
+            && self.endings.iter().all(Ending::is_safe_to_lose))
     }
 
     /// Moves `later` behind this work.

@@ -15,7 +15,7 @@ use super::recordings::Expiry;
 use super::saved_budgets::SavedBudgets;
 use super::{amend, gaps, upkeep};
 
-/// How often an idle writer renews its lease and retries what it could not write.
+/// How often the writer renews the lease on its holds, and retries what it could not write.
 const TICK: Duration = Duration::from_secs(1);
 /// How often a busy writer charges the holds of dead processes and deletes old rows.
 const UPKEEP_EVERY: Duration = Duration::from_secs(60);
@@ -94,9 +94,17 @@ struct Writer {
 impl Writer {
     fn run(mut self) {
         while !self.work.is_last {
-            self.queue.take(&mut self.work, Instant::now() + TICK);
+            let pause = if self.is_idle() { UPKEEP_EVERY } else { TICK };
+            self.queue.take(&mut self.work, Instant::now() + pause);
             self.write_work();
         }
+    }
+
+    fn is_idle(&self) -> bool {
+        self.open_holds == 0
+            && !self.work.has_writes()
+            && self.work.corrections.is_empty()
+            && !self.expiry.is_due(self.database.now())
     }
 
     fn write_work(&mut self) {
@@ -149,7 +157,8 @@ impl Writer {
         expiry.expect(calls.filter_map(|call| call.recording.as_ref()));
         let mut decisions = Decisions::default();
         let holds_anything = *open_holds > 0 || !work.requests.is_empty();
-        let written = database.transact(connection, Access::Write, |tx: &mut Transaction| {
+        let access = if work.needs_flush() { Access::Write } else { Access::LazyWrite };
+        let written = database.transact(connection, access, |tx: &mut Transaction| {
             if holds_anything {
                 database.backend.announce(tx.db, tx.process)?;
             }

@@ -37,6 +37,20 @@ async fn a_settlement_in_doubt_is_charged_exactly_once() {
 }
 
 #[tokio::test]
+async fn only_a_reservation_and_a_charge_above_it_wait_for_the_disk() {
+    let site = Site::new().await;
+    let ((ledger, link), budget) = (open_through_link(&site).await, claim(daily("100")));
+    for (charge, access) in
+        [("0.50", Access::LazyWrite), ("1", Access::LazyWrite), ("1.01", Access::Write)]
+    {
+        let held = ledger.hold("1", &budget).await.unwrap();
+        assert_eq!(link.lock().last_commit, Some(Access::Write));
+        held.settle(ended(Outcome::Success, charge)).await;
+        assert_eq!(link.lock().last_commit, Some(access), "{charge}");
+    }
+}
+
+#[tokio::test]
 async fn calls_that_overlap_share_commits() {
     let site = Site::new().await;
     let ((ledger, link), budget) = (open_through_link(&site).await, claim(daily("100")));
@@ -101,6 +115,7 @@ enum Fate {
 struct Link {
     next: Option<Fate>,
     commits: usize,
+    last_commit: Option<Access>,
     /// The next commit says that it has begun, and waits to be told to go on.
     pause: Option<(mpsc::Sender<()>, mpsc::Receiver<()>)>,
 }
@@ -110,12 +125,19 @@ struct Through<T> {
     real: T,
     link: Arc<Mutex<Link>>,
     touches_holds: bool,
+    access: Access,
+}
+
+impl<T> Through<T> {
+    fn new(real: T, link: &Arc<Mutex<Link>>) -> Box<Self> {
+        Box::new(Self { real, link: link.clone(), touches_holds: false, access: Access::Read })
+    }
 }
 
 async fn open_through_link(site: &Site) -> (Ledger, Arc<Mutex<Link>>) {
     let (mut database, link) = (site.database(), Arc::<Mutex<Link>>::default());
     let real = database.backend;
-    database.backend = Box::new(Through { real, link: link.clone(), touches_holds: false });
+    database.backend = Through::new(real, &link);
     let ledger = site.open_on(database);
     ledger.audit_event("started", String::new());
     ledger.history().await;
@@ -125,7 +147,7 @@ async fn open_through_link(site: &Site) -> (Ledger, Arc<Mutex<Link>>) {
 impl Backend for Through<Box<dyn Backend>> {
     fn connect(&self, access: Access, may_create: bool) -> Result<Box<dyn Connection>> {
         let real = self.real.connect(access, may_create)?;
-        Ok(Box::new(Through { real, link: self.link.clone(), touches_holds: false }))
+        Ok(Through::new(real, &self.link))
     }
 
     fn drops_connections(&self) -> bool {
@@ -156,6 +178,7 @@ impl Connection for Through<Box<dyn Connection>> {
         }
         let mut link = self.link.lock();
         link.commits += 1;
+        link.last_commit = Some(self.access);
         if let Some((reached, resume)) = link.pause.take() {
             reached.send(()).unwrap();
             resume.recv().unwrap();
@@ -178,6 +201,7 @@ impl Connection for Through<Box<dyn Connection>> {
     }
 
     fn begin(&mut self, access: Access) -> Result<Header> {
+        self.access = access;
         self.real.begin(access)
     }
 

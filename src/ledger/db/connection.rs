@@ -32,6 +32,8 @@ pub enum Access {
     /// Reads a snapshot, and may take long.
     Read,
     Write,
+    /// A write that need not wait for the disk. A power cut may undo it, until a later write is flushed.
+    LazyWrite,
 }
 
 /// What every transaction reads first.

@@ -65,7 +65,7 @@ impl Postgres {
         let begin = match access {
             Access::Read => "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",
             // What is read after taking a lock must include the work of its last holder.
-            Access::Write => "BEGIN ISOLATION LEVEL READ COMMITTED",
+            Access::Write | Access::LazyWrite => "BEGIN ISOLATION LEVEL READ COMMITTED",
         };
         self.write(begin, &[])?;
         self.write(SETTINGS, &[])

@@ -39,6 +39,9 @@ const DIALECT: Dialect = Dialect {
 pub struct Sqlite {
     db: rusqlite::Connection,
     path: PathBuf,
+    sync: SyncMode,
+    /// Whether commits now wait for the disk. `None` while SQLite's default holds.
+    is_flushing: Option<bool>,
     /// The file as last seen. `None` for a database that has none, or is being created.
     seen: Option<FileState>,
     is_suspect: Arc<AtomicBool>,
@@ -61,12 +64,11 @@ impl Sqlite {
     pub fn open(path: &Path, sync: SyncMode, is_suspect: Arc<AtomicBool>) -> Result<Self> {
         // The file is checked first because SQLite deletes the WAL of an empty file.
         let seen = file_state(path)?;
-        let mut this = Self { seen: Some(seen), is_suspect, ..Self::connect(path)? };
-        let synchronous = if sync == SyncMode::Full { "FULL" } else { "NORMAL" };
+        let mut this = Self { sync, seen: Some(seen), is_suspect, ..Self::connect(path)? };
         // On macOS a sync without `fullfsync` ends in the drive's cache. Other systems ignore it.
         // `secure_delete` overwrites what is deleted, such as an expired recording.
         this.script(&format!(
-            "PRAGMA synchronous = {synchronous}; PRAGMA fullfsync = ON; PRAGMA cache_size = -160;
+            "PRAGMA fullfsync = ON; PRAGMA cache_size = -160;
              PRAGMA secure_delete = ON; PRAGMA wal_autocheckpoint = {}; PRAGMA journal_size_limit = {}",
             // The automatic checkpoint is for connections other than the writer's.
             5 * WAL_PAGES,
@@ -146,6 +148,8 @@ impl Sqlite {
         let mut this = Self {
             db,
             path: path.to_owned(),
+            sync: SyncMode::Full,
+            is_flushing: None,
             seen: None,
             is_suspect: Arc::default(),
             checkpoint_checks: 0,
@@ -154,6 +158,16 @@ impl Sqlite {
         };
         this.set_lock_timeout(LOCK_TIMEOUT);
         Ok(this)
+    }
+
+    /// All processes append to one WAL, so a flush also covers every earlier commit.
+    fn set_flushing(&mut self, is_flushing: bool) -> Result<()> {
+        if self.is_flushing != Some(is_flushing) {
+            let level = if is_flushing { "FULL" } else { "NORMAL" };
+            self.script(&format!("PRAGMA synchronous = {level}"))?;
+            self.is_flushing = Some(is_flushing);
+        }
+        Ok(())
     }
 
     /// Polls often. SQLite's own wait backs off to 100 ms, and so loses the lock to a busy process.
@@ -193,7 +207,7 @@ impl Sqlite {
         if now.size < before.size {
             return Err(self.damaged("it was cut short while in use"));
         }
-        if (now.is_read_only || self.copy.is_some()) && access == Access::Write {
+        if (now.is_read_only || self.copy.is_some()) && access != Access::Read {
             return Err(LedgerError::Unavailable(format!("{} is read-only", self.path.display())));
         }
         self.seen = Some(now);
@@ -245,7 +259,12 @@ impl Sqlite {
 impl Connection for Sqlite {
     fn begin(&mut self, access: Access) -> Result<Header> {
         self.check_file(access)?;
-        self.write(if access == Access::Write { "BEGIN IMMEDIATE" } else { "BEGIN" }, &[])?;
+        match access {
+            Access::Read => {}
+            Access::Write => self.set_flushing(self.sync == SyncMode::Full)?,
+            Access::LazyWrite => self.set_flushing(false)?,
+        }
+        self.write(if access == Access::Read { "BEGIN" } else { "BEGIN IMMEDIATE" }, &[])?;
         self.header()
     }
 
