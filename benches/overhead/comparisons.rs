@@ -2,7 +2,7 @@
 
 use crate::client::{COST, STORED};
 use crate::measure::{compare, megabytes};
-use crate::stage::{FULL, NORMAL, Setup, Stage, Subjects, priced, server};
+use crate::stage::{FULL, NORMAL, Setup, Stage, Subjects, builds, priced, server};
 
 const MEGABYTE: usize = 1 << 20;
 
@@ -14,13 +14,11 @@ fn over_stdio(stage: &Stage, server: &[String]) -> Subjects {
     ];
     let mut subjects = stage.baselines(server);
     for (name, policy) in gateways {
-        let client = stage.gateway(server, &policy).run();
-        subjects.push((
-            name.to_owned(),
-            if policy.is_empty() { client } else { client.checked("small", COST) },
-        ));
-        let baseline = stage.gateway(server, &policy).run_baseline();
-        subjects.extend(baseline.map(|client| (name.replace("gateway", "baseline"), client)));
+        for (build, launch) in builds() {
+            let client = launch(&stage.gateway(server, &policy));
+            let client = if policy.is_empty() { client } else { client.checked("small", COST) };
+            subjects.push((name.replace("gateway", build), client));
+        }
     }
     subjects
 }
@@ -50,9 +48,11 @@ pub fn calls_in_flight(stage: &Stage) {
 pub fn large_results(stage: &Stage) {
     let server = server(10, MEGABYTE);
     let mut subjects = stage.baselines(&server);
-    subjects.push(("gateway, store full".to_owned(), stage.filled(&server, Setup::run)));
-    let growing = stage.gateway(&server, "").run().checked("large", STORED);
-    subjects.push(("gateway, store growing".to_owned(), growing));
+    for (build, launch) in builds() {
+        subjects.push((format!("{build}, store full"), stage.filled(&server, launch)));
+        let growing = launch(&stage.gateway(&server, "")).checked("large", STORED);
+        subjects.push((format!("{build}, store growing"), growing));
+    }
     subjects.extend(stage.peers(&server));
     compare("A result of 1 MB; the gateway stores it and pages it out", &mut subjects, |client| {
         client.calls("large", 1)

@@ -52,6 +52,7 @@ fn main() {
             {
                 eprintln!("no section `{unknown}`; there are {:?}", SECTIONS.map(|(name, _)| name));
             }
+            println!("Measuring {}", stage::binary().display());
             let is_wanted =
                 |name: &str| arguments.is_empty() || arguments.iter().any(|word| word == name);
             SECTIONS

@@ -11,7 +11,8 @@ use tempfile::TempDir;
 
 use crate::client::{Client, STORED};
 
-pub const GATEWAY: &str = env!("CARGO_BIN_EXE_gateway");
+const BINARY: &str = "GATEWAY_BENCH_BINARY";
+const BASELINE: &str = "GATEWAY_BENCH_BASELINE";
 
 pub struct Stage {
     /// Under `target`, because the system's temporary folder may be in memory, where a sync is free.
@@ -23,6 +24,24 @@ pub struct Stage {
 pub struct Setup(PathBuf);
 
 pub type Subjects = Vec<(String, Client)>;
+pub type Launch = fn(&Setup) -> Client;
+
+/// The binary that is measured. Its path is absolute, since some subjects run in another folder.
+pub fn binary() -> PathBuf {
+    let named = std::env::var_os(BINARY).unwrap_or_else(|| env!("CARGO_BIN_EXE_gateway").into());
+    let path = PathBuf::from(named);
+    assert!(path.is_file(), "{BINARY} must name the gateway's binary: {path:?} is not a file");
+    std::path::absolute(path).unwrap()
+}
+
+/// The builds that take turns: the one that is measured, and the baseline if one is named.
+pub fn builds() -> Vec<(&'static str, Launch)> {
+    let mut builds = vec![("gateway", Setup::run as Launch)];
+    if std::env::var_os(BASELINE).is_some() {
+        builds.push(("baseline", Setup::run_baseline as Launch));
+    }
+    builds
+}
 
 /// The command of a server with this many tools, whose tool `large` gives about this many bytes.
 pub fn server(tools: usize, large: usize) -> Vec<String> {
@@ -78,7 +97,7 @@ impl Stage {
 
     /// A gateway whose store is full, so that each large result also removes an old one. In a store
     /// that grows, a virtual machine's first touch of its memory can double the time.
-    pub fn filled(&self, server: &[String], start: fn(&Setup) -> Client) -> Client {
+    pub fn filled(&self, server: &[String], start: Launch) -> Client {
         let mut client = start(&self.gateway(server, "[results]\nmax_store = \"128MiB\"\n"));
         (0..150).for_each(|_| client.calls("large", 1));
         client.checked("large", STORED)
@@ -134,7 +153,7 @@ impl Stage {
 impl Setup {
     /// `gateway SUBCOMMAND CONFIG`.
     pub fn command(&self, subcommand: &str) -> Command {
-        self.command_of(GATEWAY.as_ref(), subcommand)
+        self.command_of(binary().as_os_str(), subcommand)
     }
 
     fn command_of(&self, program: &OsStr, subcommand: &str) -> Command {
@@ -150,7 +169,7 @@ impl Setup {
 
     /// How many calls the ledger has a row for.
     pub fn audited_calls(&self) -> u64 {
-        let mut report = Command::new(GATEWAY);
+        let mut report = Command::new(binary());
         report.args(["report", "--json"]).env("GATEWAY_STATE_DIR", self.0.with_extension("state"));
         let report: Value = serde_json::from_slice(&report.output().unwrap().stdout).unwrap();
         report["totals"][0]["calls"].as_u64().unwrap()
@@ -160,10 +179,9 @@ impl Setup {
         Client::over_stdio(self.command("run"), "mcp__s__")
     }
 
-    /// The other build of the gateway that `GATEWAY_BENCH_BASELINE` names, if it names one.
-    pub fn run_baseline(&self) -> Option<Client> {
-        let program = std::env::var_os("GATEWAY_BENCH_BASELINE")?;
-        Some(Client::over_stdio(self.command_of(&program, "run"), "mcp__s__"))
+    fn run_baseline(&self) -> Client {
+        let program = std::env::var_os(BASELINE).unwrap();
+        Client::over_stdio(self.command_of(&program, "run"), "mcp__s__")
     }
 
     pub fn serve(&self) -> Client {
