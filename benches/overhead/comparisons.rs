@@ -1,16 +1,20 @@
 //! The gateway beside the floor and its peers.
 
-use crate::client::{COST, STORED};
-use crate::measure::{compare, megabytes};
-use crate::stage::{FULL, NORMAL, Setup, Stage, Subjects, builds, priced, server};
+use crate::client::{COST, Client, STORED};
+use crate::flushes::{self, Page};
+use crate::measure::{against, compare, megabytes};
+use crate::stage::{
+    DEFAULT_SYNC, NORMAL, Setup, Stage, Subjects, builds, command, floor, priced, server,
+};
 
 const MEGABYTE: usize = 1 << 20;
+const FLUSHED_FLOOR: &str = "floor + one flush";
 
 fn over_stdio(stage: &Stage, server: &[String]) -> Subjects {
     let gateways = [
         ("gateway, unpriced", String::new()),
         ("gateway, priced, sync = normal", priced(NORMAL)),
-        ("gateway, priced, sync = full", priced(FULL)),
+        ("gateway, priced, default sync", priced(DEFAULT_SYNC)),
     ];
     let mut subjects = stage.baselines(server);
     for (name, policy) in gateways {
@@ -28,12 +32,25 @@ fn with_peers(stage: &Stage, server: &[String]) -> Subjects {
 }
 
 pub fn small_calls(stage: &Stage) {
-    let audited = stage.gateway(&server(10, 0), "");
+    let server = server(10, 0);
+    let audited = stage.gateway(&server, "");
     audited.run().calls("small", 64);
     assert_eq!(audited.audited_calls(), 64, "unpriced calls are audited");
-    compare("One small call", &mut with_peers(stage, &server(10, 0)), |client| {
-        client.calls("small", 1)
+    let mut subjects: Vec<_> = with_peers(stage, &server)
+        .into_iter()
+        .map(|(name, client)| (name, (client, None)))
+        .collect();
+    let flushed = (Client::over_stdio(command(&floor(&server)), ""), Some(Page::new(stage)));
+    subjects.insert(1, (FLUSHED_FLOOR.to_owned(), flushed));
+    let figures = compare("One small call", &mut subjects, |(client, page)| {
+        if let Some(page) = page {
+            page.overwrite_and_flush();
+        }
+        client.calls("small", 1);
     });
+    against(&figures, FLUSHED_FLOOR, "default sync");
+    drop(subjects);
+    flushes::count(stage);
 }
 
 pub fn calls_in_flight(stage: &Stage) {

@@ -6,6 +6,7 @@
 mod client;
 mod comparisons;
 mod dashboard;
+mod flushes;
 mod growth;
 mod jq;
 mod lifecycle;

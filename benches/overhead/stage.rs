@@ -60,7 +60,7 @@ pub fn priced(ledger: &str) -> String {
 }
 
 pub const NORMAL: &str = "sync = \"normal\"";
-pub const FULL: &str = "sync = \"full\"";
+pub const DEFAULT_SYNC: &str = "";
 
 fn this_program(arguments: &[String]) -> Vec<String> {
     [&[std::env::current_exe().unwrap().to_string_lossy().into_owned()], arguments].concat()
@@ -140,11 +140,13 @@ impl Stage {
         rust.into_iter().chain(python).collect()
     }
 
+    /// A path that nothing has yet, on the same disk as the ledgers.
+    pub fn new_path(&self) -> PathBuf {
+        self.folder.path().join(self.subjects.replace(self.subjects.get() + 1).to_string())
+    }
+
     fn write(&self, config: &str) -> PathBuf {
-        let path = self
-            .folder
-            .path()
-            .join(format!("{}.toml", self.subjects.replace(self.subjects.get() + 1)));
+        let path = self.new_path().with_extension("toml");
         std::fs::write(&path, config).unwrap();
         path
     }
