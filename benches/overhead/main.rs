@@ -11,6 +11,7 @@ mod growth;
 mod jq;
 mod lifecycle;
 mod measure;
+mod packs;
 mod postgres;
 mod programs;
 mod redaction;
@@ -22,9 +23,10 @@ use stage::Stage;
 
 type Section = fn(&Stage);
 
-const SECTIONS: [(&str, Section); 16] = [
+const SECTIONS: [(&str, Section); 17] = [
     ("calls", comparisons::small_calls),
     ("burst", comparisons::calls_in_flight),
+    ("packs", packs::against_flat_price),
     ("large", comparisons::large_results),
     ("redaction", redaction::large_results),
     ("start", lifecycle::start),

@@ -21,13 +21,15 @@ struct Params<'a> {
 }
 
 /// A server that costs almost nothing. Its arguments are the number of its tools and the size of
-/// the results of `large`, `leaky` and `rows`; the result of any other tool is a few bytes.
+/// the results of `large`, `leaky` and `rows`; the result of any other tool is a few bytes. Any
+/// further arguments name more tools.
 pub fn server(arguments: &[String]) {
     let [tools, size] = [0, 1].map(|index| arguments[index].parse::<usize>().unwrap());
     let names = ["small", "large", "rows", "leaky"]
         .map(String::from)
         .into_iter()
-        .chain((4..tools).map(|n| format!("tool_{n}")));
+        .chain((4..tools).map(|n| format!("tool_{n}")))
+        .chain(arguments[2..].iter().cloned());
     let schema = json!({ "type": "object", "properties": { "query": { "type": "string" } } });
     let tools: Vec<_> = names
         .map(|name| json!({ "name": name, "description": "Answers.", "inputSchema": schema }))

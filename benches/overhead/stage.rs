@@ -52,11 +52,14 @@ pub fn floor(server: &[String]) -> Vec<String> {
     this_program(&[&["--floor".to_owned()], server].concat())
 }
 
-/// Prices every tool, under one budget that is never reached.
+/// One budget that is never reached.
+pub fn budgeted(ledger: &str) -> String {
+    format!("[ledger]\n{ledger}\n[[budgets]]\nname = \"all\"\nlimit = 1000000\nwindow = \"day\"\n")
+}
+
+/// Prices every tool, under that budget.
 pub fn priced(ledger: &str) -> String {
-    format!(
-        "[ledger]\n{ledger}\n[[budgets]]\nname = \"all\"\nlimit = 1000000\nwindow = \"day\"\n[[rules]]\ntools = \"*\"\nprice = 0.0001\n"
-    )
+    budgeted(ledger) + "[[rules]]\ntools = \"*\"\nprice = 0.0001\n"
 }
 
 pub const NORMAL: &str = "sync = \"normal\"";
