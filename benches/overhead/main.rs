@@ -8,6 +8,8 @@ mod comparisons;
 mod dashboard;
 mod flushes;
 mod growth;
+mod home;
+mod idle;
 mod jq;
 mod lifecycle;
 mod measure;
@@ -23,7 +25,7 @@ use stage::Stage;
 
 type Section = fn(&Stage);
 
-const SECTIONS: [(&str, Section); 17] = [
+const SECTIONS: [(&str, Section); 18] = [
     ("calls", comparisons::small_calls),
     ("burst", comparisons::calls_in_flight),
     ("packs", packs::against_flat_price),
@@ -32,6 +34,7 @@ const SECTIONS: [(&str, Section); 17] = [
     ("start", lifecycle::start),
     ("sandbox", sandbox::start_and_calls),
     ("memory", comparisons::memory),
+    ("idle", idle::installed_gateways),
     ("http", comparisons::over_http),
     ("tenants", tenants::quiet_principal),
     ("stop", lifecycle::stop),

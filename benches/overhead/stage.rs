@@ -175,9 +175,8 @@ impl Setup {
     /// How many calls the ledger has a row for.
     pub fn audited_calls(&self) -> u64 {
         let mut report = Command::new(binary());
-        report.args(["report", "--json"]).env("GATEWAY_STATE_DIR", self.0.with_extension("state"));
-        let report: Value = serde_json::from_slice(&report.output().unwrap().stdout).unwrap();
-        report["totals"][0]["calls"].as_u64().unwrap()
+        report.env("GATEWAY_STATE_DIR", self.0.with_extension("state"));
+        reported_calls(report)
     }
 
     pub fn run(&self) -> Client {
@@ -194,6 +193,13 @@ impl Setup {
         command.args(["--listen", &format!("127.0.0.1:{port}")]);
         Client::over_http(command, port, "/mcp", "mcp__s__")
     }
+}
+
+/// How many calls are in the ledger that this command of the gateway finds.
+pub fn reported_calls(mut gateway: Command) -> u64 {
+    let output = gateway.args(["report", "--json"]).output().unwrap();
+    let report: Value = serde_json::from_slice(&output.stdout).unwrap();
+    report["totals"][0]["calls"].as_u64().unwrap()
 }
 
 pub fn free_port() -> u16 {
