@@ -16,6 +16,7 @@ mod measure;
 mod packs;
 mod postgres;
 mod programs;
+mod real;
 mod redaction;
 mod sandbox;
 mod stage;
@@ -25,11 +26,12 @@ use stage::Stage;
 
 type Section = fn(&Stage);
 
-const SECTIONS: [(&str, Section); 18] = [
+const SECTIONS: [(&str, Section); 19] = [
     ("calls", comparisons::small_calls),
     ("burst", comparisons::calls_in_flight),
     ("packs", packs::against_flat_price),
     ("large", comparisons::large_results),
+    ("real", real::read_a_file),
     ("redaction", redaction::large_results),
     ("start", lifecycle::start),
     ("sandbox", sandbox::start_and_calls),
