@@ -3,6 +3,7 @@
 use std::fs::{self, DirBuilder, File, OpenOptions};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use etcetera::BaseStrategy;
 
@@ -46,12 +47,23 @@ fn replace(path: &Path, contents: &[u8], mut options: OpenOptions) -> io::Result
     let written = options.write(true).create_new(true).open(&draft).and_then(|mut file| {
         file.write_all(contents)?;
         file.sync_data()?;
-        fs::rename(&draft, path)
+        rename_when_free(&draft, path)
     });
     if written.is_err() {
         let _ = fs::remove_file(&draft);
     }
     written
+}
+
+/// On Windows, even a moment's reading by another gateway or a virus scanner makes a rename fail.
+fn rename_when_free(from: &Path, to: &Path) -> io::Result<()> {
+    for _ in 0..50 {
+        match fs::rename(from, to) {
+            Err(error) if may_be_held_open(&error) => std::thread::sleep(Duration::from_millis(20)),
+            done => return done,
+        }
+    }
+    fs::rename(from, to)
 }
 
 /// Whether a write may have failed only because another program has the file open.
