@@ -10,6 +10,7 @@ use rustls::crypto::{CryptoProvider, aws_lc_rs};
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use rustls::{ClientConfig, RootCertStore};
+use rustls_platform_verifier::Verifier as SystemVerifier;
 
 use super::certificate::Verifier;
 
@@ -65,8 +66,11 @@ fn machine_verifier(provider: Arc<CryptoProvider>) -> Result<Verifier, TlsError>
             Err(why) => problems.push(format!("{variable} leads to no usable certificate: {why}")),
         }
     }
-    let system =
-        rustls_platform_verifier::Verifier::new_with_extra_roots(named.clone(), provider.clone());
+    // On Windows, extra roots need a certificate engine of their own, even if there are none.
+    let system = match named.is_empty() {
+        true => SystemVerifier::new(provider.clone()),
+        false => SystemVerifier::new_with_extra_roots(named.clone(), provider.clone()),
+    };
     match system {
         Ok(system) => {
             problems.iter().for_each(|problem| tracing::warn!("{problem}"));

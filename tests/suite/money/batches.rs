@@ -165,7 +165,7 @@ fn a_call_in_flight_when_a_run_is_killed_is_not_made_again() {
 fn a_budget_stops_a_batch_and_the_refused_calls_are_kept() {
     let shop = Shop::new(&policy("2", "price = 1"));
     let first = batch(&mut shop.host(), json!({ "calls": calls("buy", 5), "max_cost": 9 }));
-    assert_eq!(counts(&first), json!([2, 3, "2.00", true]));
+    assert_eq!(counts(&first), json!([2, 3, "2.00", true]), "{first}");
     assert!(first["abort_reason"].as_str().unwrap().starts_with("BUDGET_EXCEEDED"));
     let resume = json!({ "resume": first["resume"] });
     assert_eq!(counts(&batch(&mut shop.host(), resume.clone())), json!([0, 3, "0.00", true]));

@@ -144,17 +144,25 @@ fn however_a_sent_call_is_cut_short_it_is_charged_and_no_hold_stays_open() {
     settles_at("1.00");
     assert_eq!(outcome(&host.call("crash", json!({}))), "OUTCOME_UNKNOWN");
     settles_at("2.00");
-    let (mut host, _) = hanging(3);
+    hanging(3).0.kill();
+    settles_at("3.00");
+    shop.configure(&policy, "timeout = '300ms'");
+    assert_eq!(outcome(&shop.host().call("hang", json!({}))), "OUTCOME_UNKNOWN");
+    settles_at("4.00");
+    assert_eq!(shop.server.wait_for("tools/call", 4).len(), 4, "a sent call is never retried");
+}
+
+#[test]
+fn a_sent_call_that_a_signal_cuts_short_is_charged() {
+    let shop = Shop::new(&(budget("50") + &rule("*", "price = 1\non_error = 'release'")));
+    let mut host = shop.host();
+    host.start_call("hang", json!({}));
+    shop.server.wait_for("tools/call", 1);
     host.end_input();
     host.signal("TERM");
     host.wait();
-    settles_at("3.00");
-    hanging(4).0.kill();
-    settles_at("4.00");
-    shop.configure(&policy, "timeout = '300ms'");
-    assert_eq!(outcome(&shop.host().call("hang", json!({}))), "OUTCOME_UNKNOWN");
-    settles_at("5.00");
-    assert_eq!(shop.server.wait_for("tools/call", 5).len(), 5, "a sent call is never retried");
+    assert_eq!(balance(&mut shop.host()), ["1.00", "0.00"]);
+    assert_eq!(shop.server.wait_for("tools/call", 1).len(), 1, "a sent call is never retried");
 }
 
 #[test]

@@ -35,13 +35,21 @@ fn assert_gone(pids: &[u32]) {
 }
 
 #[test]
-fn no_process_outlives_the_end_of_input_or_a_signal() {
+fn no_process_outlives_the_end_of_input() {
+    let sandbox = Sandbox::new();
+    let (mut host, pids) = stubborn_tree(&sandbox, "", &[]);
+    host.close().exits(0);
+    assert_gone(&pids);
+}
+
+#[test]
+fn no_process_outlives_a_signal() {
     let signals: &[&str] = if cfg!(windows) { &["TERM"] } else { &["TERM", "INT", "HUP"] };
-    for signal in [None].into_iter().chain(signals.iter().copied().map(Some)) {
+    for signal in signals {
         let sandbox = Sandbox::new();
         let (mut host, pids) = stubborn_tree(&sandbox, "", &[]);
-        signal.inspect(|signal| host.signal(signal));
-        if signal.is_some() { host.wait() } else { host.close() }.exits(0);
+        host.signal(signal);
+        host.wait().exits(0);
         assert_gone(&pids);
     }
 }
