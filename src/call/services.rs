@@ -11,7 +11,7 @@ use parking_lot::{Mutex, RwLock};
 use tokio::sync::{Semaphore, watch};
 
 use super::otlp::Otlp;
-use super::reload;
+use super::reload::{Edits, Reloader};
 use crate::alerts::Alerts;
 use crate::catalog::{Access, Catalog};
 use crate::config::{Config, Principal, Roster};
@@ -29,6 +29,7 @@ pub struct Services {
     config: Arc<Config>,
     policy: watch::Sender<Arc<Policy>>,
     roster: watch::Sender<Arc<Roster>>,
+    edits: OnceLock<Edits>,
     pool: Arc<Pool>,
     ledger: Ledger,
     store: Store,
@@ -67,6 +68,7 @@ impl Services {
         Arc::new(Self {
             policy: watch::Sender::new(config.policy.clone()),
             roster: watch::Sender::new(Arc::new(Roster::of(&config))),
+            edits: OnceLock::new(),
             pool: Arc::new(Pool::new(config.clone(), ledger.clone())),
             alerts: Arc::new(Alerts::new(&config, ledger.clone(), redactor.clone())),
             ledger,
@@ -136,20 +138,32 @@ impl Services {
     }
 
     /// The principals and groups of the last valid settings.
+    pub fn roster(&self) -> Arc<Roster> {
+        self.roster.borrow().clone()
+    }
+
     pub fn roster_changes(&self) -> watch::Receiver<Arc<Roster>> {
         self.roster.subscribe()
     }
 
     /// Reloads the policy whenever its files are edited.
     pub fn follow_policy_edits(&self) {
-        let (config, policy) = (self.config.clone(), self.policy.clone());
-        tokio::spawn(reload::follow(
-            config,
-            policy,
-            self.roster.clone(),
-            self.ledger.clone(),
-            self.alerts.clone(),
-        ));
+        self.edits.get_or_init(|| {
+            Edits::follow(Reloader {
+                config: self.config.clone(),
+                in_force: self.policy.clone(),
+                roster: self.roster.clone(),
+                ledger: self.ledger.clone(),
+                alerts: self.alerts.clone(),
+            })
+        });
+    }
+
+    /// Ends once every edit that was saved before now is in force, if edits are followed.
+    pub async fn catch_up_with_edits(&self) {
+        if let Some(edits) = self.edits.get() {
+            edits.catch_up().await;
+        }
     }
 
     /// Also keeps stored results in the ledger's database, where other machines can read them.

@@ -35,6 +35,7 @@ mod sections;
 mod server;
 mod settings;
 mod source;
+mod stamp;
 mod tables;
 pub mod template;
 #[cfg(test)]
@@ -61,6 +62,7 @@ pub use settings::{
     CatalogMode, CatalogSettings, LedgerSettings, Limits, ResultSettings, SyncMode,
 };
 pub use source::Source;
+pub use stamp::Stamps;
 pub use template::{Syntax, Template};
 pub use watch::PolicyWatch;
 pub use wrap::{WrapOptions, parse_amount, parse_budget};

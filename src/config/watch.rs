@@ -3,24 +3,26 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant};
 
 use super::files::{self, Files};
 use super::fingerprint::Fingerprint;
 use super::origin::Origin;
 use super::outline::Outline;
+use super::stamp::{self, Stamp, Stamps};
 use super::{AlertSettings, Config, Environment, Finding, Roster, WEBHOOK_OFF};
 use crate::policy::Policy;
 
-/// File times can be this coarse, so a younger file may change again and keep its time.
-const FILE_TIME_RESOLUTION: Duration = Duration::from_secs(2);
+/// Files that have not changed for this long are taken to be saved whole.
+const STILL_FOR: Duration = Duration::from_millis(50);
+/// How many times that is waited for.
+const MOST_WAITS: usize = 10;
 
 pub struct PolicyWatch {
     origin: Origin,
     environment: Environment,
     files: Files,
-    /// Length and time of the files whose text in `files` is known to be current.
-    stamps: HashMap<PathBuf, (u64, SystemTime)>,
+    seen: HashMap<PathBuf, Seen>,
     /// The settings or the fault that `changed` reported last, so that neither is reported twice.
     reported: Result<Fingerprint, String>,
     /// The last settings that were valid, and how they differed from those before.
@@ -33,6 +35,19 @@ pub struct PolicyWatch {
     running: Vec<String>,
 }
 
+/// What the last look at one file found.
+struct Seen {
+    stamp: Option<Stamp>,
+    /// When it was first found with this stamp.
+    since: Instant,
+    /// Its text was read so long after that, that any later write changes the stamp.
+    is_settled: bool,
+    /// It is on the root file system or that of the state folder, so it is as quick as those.
+    is_near: bool,
+    /// A config that came through a pipe cannot be read twice.
+    is_piped: bool,
+}
+
 impl PolicyWatch {
     pub fn new(config: &Config) -> Self {
         let running = config.usable_servers();
@@ -40,7 +55,7 @@ impl PolicyWatch {
             origin: config.origin.clone(),
             environment: config.environment.clone(),
             files: config.files.clone(),
-            stamps: HashMap::new(),
+            seen: HashMap::new(),
             reported: match config.policy.error() {
                 Some(why) => Err(why.to_owned()),
                 None => Ok(config.fingerprint.clone()),
@@ -57,9 +72,38 @@ impl PolicyWatch {
 
     /// The new policy, or why there is none, if an edit has changed either. Blocks on the disk.
     pub fn changed(&mut self) -> Option<Result<Policy, String>> {
+        if self.refresh() { self.take_edit() } else { None }
+    }
+
+    /// Like [`PolicyWatch::changed`], but gives a save that is under way a moment to finish.
+    pub fn changed_once_saved(&mut self) -> Option<Result<Policy, String>> {
         if !self.refresh() {
             return None;
         }
+        for _ in 0..MOST_WAITS {
+            let began = Instant::now();
+            std::thread::sleep(STILL_FOR);
+            if !self.refresh() && self.seen.values().all(|seen| seen.since <= began) {
+                break;
+            }
+        }
+        self.take_edit()
+    }
+
+    /// What shows the next edit without a read. `None` while a write could leave a stamp as it is,
+    /// or if a file may be on a network, where even asking for its stamp can hang.
+    pub fn stamps(&self) -> Option<Stamps> {
+        let mut stamps = Vec::new();
+        for path in self.files.0.keys() {
+            let seen = self.seen.get(path)?;
+            if !seen.is_piped {
+                stamps.push((seen.is_settled && seen.is_near).then(|| (path.clone(), seen.stamp))?);
+            }
+        }
+        Some(Stamps(stamps))
+    }
+
+    fn take_edit(&mut self) -> Option<Result<Policy, String>> {
         let reloaded = self.reload();
         let outcome =
             reloaded.as_ref().map(|config| config.fingerprint.clone()).map_err(String::clone);
@@ -104,23 +148,26 @@ impl PolicyWatch {
     fn refresh(&mut self) -> bool {
         let mut changed = false;
         for (path, known) in &mut self.files.0 {
-            let found = path.metadata().ok();
-            // A config that came through a pipe cannot be read twice.
-            if known.is_ok() && found.as_ref().is_some_and(|found| !found.is_file()) {
+            let stamp = Stamp::of(path);
+            let first_seen = || Seen {
+                stamp,
+                since: Instant::now(),
+                is_settled: false,
+                is_near: is_near(path, &self.ledger.0),
+                is_piped: false,
+            };
+            let seen = self.seen.entry(path.clone()).or_insert_with(first_seen);
+            seen.is_piped = known.is_ok() && stamp.is_some_and(|stamp| !stamp.is_file);
+            if seen.is_piped || (seen.is_settled && seen.stamp == stamp) {
                 continue;
             }
-            let stamp = found.and_then(|found| Some((found.len(), found.modified().ok()?)));
-            if stamp.is_some() && stamp.as_ref() == self.stamps.get(path) {
-                continue;
+            if seen.stamp != stamp {
+                *seen = first_seen();
             }
+            let is_old = seen.since.elapsed() > stamp.map_or(STILL_FOR, Stamp::resolution);
             let current = files::read_regular(path);
-            let settled = |(_, time): &(u64, SystemTime)| {
-                current.is_ok() && time.elapsed().is_ok_and(|age| age > FILE_TIME_RESOLUTION)
-            };
-            match stamp.filter(settled) {
-                Some(stamp) => self.stamps.insert(path.clone(), stamp),
-                None => self.stamps.remove(path),
-            };
+            // A file that is there and cannot be read may be readable next time, with this stamp.
+            seen.is_settled = is_old && (current.is_ok() || stamp.is_none_or(|it| !it.is_file));
             changed |= current.as_ref().map(|new| &new.text) != known.as_ref().map(|old| &old.text);
             *known = current;
         }
@@ -167,4 +214,10 @@ impl PolicyWatch {
             _ => Ok(()),
         }
     }
+}
+
+fn is_near(path: &Path, state_dir: &Path) -> bool {
+    let device = stamp::device(path);
+    device.is_some()
+        && [state_dir, Path::new("/")].into_iter().any(|it| stamp::device(it) == device)
 }

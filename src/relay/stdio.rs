@@ -2,11 +2,13 @@
 
 use std::io;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use tokio::time::{sleep, timeout};
+use tokio_util::io::InspectReader;
 
 use super::outlet::Outlet;
 use super::session::{Peer, Session};
@@ -38,9 +40,8 @@ pub async fn serve(services: Arc<Services>) -> io::Result<()> {
         let outbox = outbox.clone();
         async move { outbox.write_to(output).await }
     });
-    let limit = services.config().limits.host_message;
     // In a task of its own, so that a message does not also poll everything below.
-    let mut reading = tokio::spawn(read(input, limit, session.clone(), outlet));
+    let mut reading = tokio::spawn(read(input, services.clone(), session.clone(), outlet));
     let mut stop = tokio::select! {
         _ = &mut reading => None,
         _ = &mut writing => None,
@@ -99,9 +100,21 @@ fn grace_after(signal: Stop) -> Grace {
     }
 }
 
-async fn read(input: Input, limit: usize, session: Arc<Session>, outlet: Arc<dyn Outlet>) {
+async fn read(
+    input: Input,
+    services: Arc<Services>,
+    session: Arc<Session>,
+    outlet: Arc<dyn Outlet>,
+) {
+    let limit = services.config().limits.host_message;
+    let has_read = AtomicBool::new(false);
+    let input = InspectReader::new(input, |_: &[u8]| has_read.store(true, Ordering::Relaxed));
     let mut lines = LineReader::new(input, limit);
     while let Ok(Some(line)) = lines.next().await {
+        // One look for edits serves all the lines that came with one read.
+        if has_read.swap(false, Ordering::Relaxed) {
+            services.catch_up_with_edits().await;
+        }
         match line {
             Line::Whole(text) => session.receive_text(text, &outlet).await,
             Line::TooLong(head) => {

@@ -27,6 +27,24 @@ fn an_edit_of_the_same_length_is_seen_at_once_and_only_once() {
     assert!(watch.changed().is_none());
 }
 
+#[cfg(unix)]
+#[test]
+fn stamps_are_given_once_the_files_have_settled_and_show_the_next_edit() {
+    let (folder, mut watch) = watched();
+    assert!(watch.changed_once_saved().is_none());
+    assert!(watch.stamps().is_none());
+    let settled = (0..100).find_map(|_| {
+        std::thread::sleep(std::time::Duration::from_millis(50));
+        assert!(watch.changed_once_saved().is_none());
+        watch.stamps()
+    });
+    let stamps = settled.unwrap();
+    assert!(stamps.are_current());
+    folder.write("team.toml", team("0.75"));
+    assert!(!stamps.are_current());
+    assert_eq!(price(&watch.changed_once_saved().unwrap().unwrap(), "a").unwrap(), "0.75");
+}
+
 #[test]
 fn an_edit_that_touches_no_setting_is_not_a_reload() {
     let (folder, mut watch) = watched();

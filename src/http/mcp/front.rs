@@ -83,6 +83,8 @@ impl Front {
         if path == "/healthz" && is_read {
             return Ok("ok\n".into_response());
         }
+        self.services.catch_up_with_edits().await;
+        self.members.take_edit();
         if path == "/readyz" && is_read {
             return Ok(self.health.readiness().await);
         }

@@ -125,17 +125,26 @@ impl Members {
         self.leaving.wait().await;
     }
 
-    /// Puts each edit of the principals and groups into force.
+    /// Puts each edit of the principals and groups into force, even if no request comes.
     pub async fn follow_edits(&self) {
         let mut edits = self.services.roster_changes();
         edits.mark_changed();
         while edits.changed().await.is_ok() {
-            let roster = edits.borrow_and_update().clone();
-            for warning in roster.warnings(self.services.config().auth.is_some()) {
-                tracing::warn!("{}", one_line(&warning));
-            }
-            self.apply(roster);
+            self.take_edit();
         }
+    }
+
+    /// Puts the latest principals and groups into force, unless they are already.
+    pub fn take_edit(&self) {
+        let roster = self.services.roster();
+        let is_due = |state: &State| !state.is_stopping && !Arc::ptr_eq(&state.roster, &roster);
+        if !is_due(&self.state.lock()) {
+            return;
+        }
+        for warning in roster.warnings(self.services.config().auth.is_some()) {
+            tracing::warn!("{}", one_line(&warning));
+        }
+        self.apply(roster);
     }
 
     fn apply(&self, roster: Arc<Roster>) {

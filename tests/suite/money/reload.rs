@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::shop::{Shop, balance, budget, outcome, rule, status};
-use crate::support::{Host, eventually};
+use crate::support::Host;
 
 fn team(price: &str) -> String {
     budget("9") + &rule("buy", &format!("price = {price}"))
@@ -15,10 +15,46 @@ fn shop() -> Shop {
     shop
 }
 
-fn wait_for_error(host: &mut Host, is_expected: bool) {
-    eventually("the reload", || {
-        (status(host)["policy_error"].is_string() == is_expected).then_some(())
-    });
+#[track_caller]
+fn assert_error(host: &mut Host, is_expected: bool) {
+    assert_eq!(status(host)["policy_error"].is_string(), is_expected);
+}
+
+#[test]
+fn an_edit_governs_a_call_that_is_made_at_once() {
+    let shop = shop();
+    let mut host = shop.host();
+    for round in 0..30 {
+        // Every version has the same length.
+        let price = format!("0.{}", 10 + round);
+        match round % 3 {
+            0 => drop(shop.sandbox.write("team.toml", team(&price))),
+            1 => std::fs::write(shop.sandbox.path("team.toml"), team(&price)).unwrap(),
+            _ => {
+                std::fs::remove_file(shop.sandbox.path("team.toml")).unwrap();
+                assert_eq!(outcome(&host.call("buy", json!({}))), "POLICY_INVALID");
+                shop.sandbox.write("team.toml", team(&price));
+            }
+        }
+        assert_eq!(outcome(&host.call("buy", json!({}))), price);
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn a_link_that_is_turned_to_a_file_of_the_same_length_and_time_is_an_edit() {
+    let shop = shop();
+    let time = std::time::SystemTime::now();
+    for price in ["1", "2"] {
+        let path = shop.sandbox.write(&format!("{price}.toml"), team(price));
+        std::fs::File::options().write(true).open(path).unwrap().set_modified(time).unwrap();
+    }
+    let mut host = shop.host();
+    for price in ["1", "2", "1", "2"] {
+        std::os::unix::fs::symlink(format!("{price}.toml"), shop.sandbox.path("link")).unwrap();
+        std::fs::rename(shop.sandbox.path("link"), shop.sandbox.path("team.toml")).unwrap();
+        assert_eq!(outcome(&host.call("buy", json!({}))), format!("{price}.00"));
+    }
 }
 
 #[test]
@@ -48,11 +84,11 @@ fn a_bad_edit_stops_governed_calls_until_it_is_fixed() {
             Some(text) => drop(shop.sandbox.write("team.toml", text)),
             None => std::fs::remove_file(shop.sandbox.path("team.toml")).unwrap(),
         }
-        wait_for_error(&mut host, true);
+        assert_error(&mut host, true);
         assert_eq!(outcome(&host.call("buy", json!({}))), "POLICY_INVALID", "{contents:?}");
         assert_eq!(outcome(&host.call("browse", json!({}))), "free");
         shop.sandbox.write("team.toml", team("1"));
-        wait_for_error(&mut host, false);
+        assert_error(&mut host, false);
         assert_eq!(outcome(&host.call("buy", json!({}))), "1.00");
     }
 }
@@ -66,7 +102,7 @@ fn a_gateway_that_starts_on_a_bad_policy_refuses_every_call_and_says_why() {
     let why = status(&mut host)["policy_error"].as_str().unwrap().to_owned();
     assert!(why.contains("limt") && !why.contains(shop.sandbox.root().to_str().unwrap()), "{why}");
     shop.sandbox.write("team.toml", team("1"));
-    wait_for_error(&mut host, false);
+    assert_error(&mut host, false);
     assert_eq!(outcome(&host.call("buy", json!({}))), "1.00");
 }
 
@@ -77,7 +113,7 @@ fn a_call_in_flight_settles_under_the_rule_that_reserved_it() {
     let id = host.start_call("queue", json!({ "cost": 0 }));
     shop.server.wait_for("tools/call", 1);
     shop.configure(&(budget("8") + &rule("queue", "price = 2\nactual = { path = '$.cost' }")), "");
-    eventually("the reload", || (status(&mut host)["budgets"][0]["limit"] == "8.00").then_some(()));
+    assert_eq!(status(&mut host)["budgets"][0]["limit"], "8.00");
     shop.open_the_queue();
     assert_eq!(outcome(&host.reply(id)), "1.00");
 }

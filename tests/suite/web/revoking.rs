@@ -59,11 +59,21 @@ fn an_unrelated_error_holds_up_a_new_token_and_no_revocation() {
     edit(&served, "[limits]\n", "[limits]\nmistake = 1\n");
     wait_for_log(&served, "`mistake`");
     edit(&served, ANN, "");
-    eventually("her removal", || (status(&served, "ann-token") == 401).then_some(()));
+    assert_eq!(status(&served, "ann-token"), 401);
     edit(&served, "bob-old", "bob-next");
-    eventually("his old token's end", || (status(&served, "bob-old") == 401).then_some(()));
+    assert_eq!(status(&served, "bob-old"), 401);
     assert_eq!([status(&served, "bob-new"), status(&served, "bob-next")], [200, 401]);
 
     edit(&served, "mistake = 1\n", "");
-    eventually("his next token", || (status(&served, "bob-next") == 200).then_some(()));
+    assert_eq!(status(&served, "bob-next"), 200);
+}
+
+#[test]
+fn a_removed_principals_stream_ends_though_no_request_comes() {
+    let served = Served::start(&[ANN, BOB].concat(), &[]);
+    let session = served.peer().bearing("ann-token").open();
+    let stream = session.with("accept", "text/event-stream").fetch(Method::GET, "/mcp");
+    assert_eq!(stream.status(), 200);
+    edit(&served, ANN, "");
+    stream.text().expect("the stream ends");
 }
