@@ -50,7 +50,7 @@ pub struct Connections {
 impl Connections {
     pub fn new(tls: Option<Arc<Tls>>) -> Self {
         if let Some(tls) = &tls {
-            tokio::spawn(tls.clone().follow_files());
+            tls.follow_files();
         }
         Self { tls, ..Self::default() }
     }

@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::thread;
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -12,7 +13,8 @@ use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use tokio_rustls::TlsAcceptor;
 
-const LOOK_EVERY: Duration = Duration::from_secs(1);
+/// Each look wakes an idle gateway.
+const LOOK_EVERY: Duration = Duration::from_secs(5);
 
 pub struct Tls {
     certificate: PathBuf,
@@ -40,11 +42,18 @@ impl Tls {
     }
 
     /// Compares contents, since renewals swap links and may keep a file's time.
-    pub(super) async fn follow_files(self: Arc<Self>) {
-        loop {
-            tokio::time::sleep(LOOK_EVERY).await;
-            let tls = self.clone();
-            let _ = tokio::task::spawn_blocking(move || tls.reload()).await;
+    pub(super) fn follow_files(self: &Arc<Self>) {
+        let weak = Arc::downgrade(self);
+        // A timer of the runtime would wake two threads, and each more than once.
+        let follow = move || {
+            loop {
+                thread::sleep(LOOK_EVERY);
+                let Some(tls) = weak.upgrade() else { return };
+                tls.reload();
+            }
+        };
+        if let Err(error) = thread::Builder::new().name("tls".to_owned()).spawn(follow) {
+            tracing::error!("a renewed TLS certificate will take a restart: {error}");
         }
     }
 
