@@ -154,7 +154,10 @@ impl Dialect {
 
     /// The number of columns, if `text` starts with two names or more and rows of that width.
     fn width(self, text: &str) -> Option<usize> {
-        let mut reader = self.reader(&text[..text.floor_char_boundary(HEAD_BYTES)]);
+        let head = &text[..text.floor_char_boundary(HEAD_BYTES)];
+        // Building a reader takes far longer than this search.
+        memchr::memchr(self.delimiter, head.as_bytes())?;
+        let mut reader = self.reader(head);
         let names = reader.headers().ok()?.clone();
         // Logs start with a time, and printed lists with a bracket. Both often have commas.
         let is_header = names.len() > 1
