@@ -1,15 +1,11 @@
 # shellcheck shell=sh
 # enter_packages SOURCE WORK, from the project's root: installs the npm packages of the folder SOURCE
 # in the folder WORK, goes there and puts their programs on PATH. If there is no Node 22 or later,
-# micromamba installs one under target/.
+# micromamba installs one under target/. Source it after tests/tools.sh.
 enter_packages() {
     PATH=$2/node_modules/.bin:$PWD/target/node/bin:$PATH
     if ! node -e 'process.exit(parseInt(process.versions.node) < 22 ? 1 : 0)' 2>/dev/null; then
-        if ! command -v micromamba >/dev/null; then
-            echo "This needs Node 22 or later, or micromamba to install it with." >&2
-            exit 2
-        fi
-        micromamba create -q -y -p "$PWD/target/node" -c conda-forge nodejs=24.16.0
+        conda_install "$PWD/target/node" nodejs=24.16.0 "Node 22 or later"
         hash -r
     fi
     mkdir -p "$2"

@@ -1,6 +1,7 @@
 # shellcheck shell=sh
 # Starts a throw-away PostgreSQL cluster that listens on loopback only, and removes it when the script
-# that sources this exits. Installs Debian's PostgreSQL if there is none.
+# that sources this exits. Installs Debian's PostgreSQL if there is none. Source it after
+# tests/tools.sh.
 
 find_server() {
     for folder in "$(pg_config --bindir 2>/dev/null || true)" /usr/lib/postgresql/*/bin; do
@@ -13,10 +14,7 @@ find_server() {
 }
 
 if ! bin=$(find_server); then
-    sudo=sudo
-    [ "$(id -u)" -ne 0 ] || sudo=
-    $sudo apt-get update -q
-    $sudo env DEBIAN_FRONTEND=noninteractive apt-get install -qy --no-install-recommends postgresql
+    apt_install postgresql
     bin=$(find_server)
 fi
 

@@ -4,10 +4,7 @@
 
 PATH=$PATH:/usr/sbin
 if ! command -v pgbouncer >/dev/null; then
-    sudo=sudo
-    [ "$(id -u)" -ne 0 ] || sudo=
-    $sudo apt-get update -q
-    $sudo env DEBIAN_FRONTEND=noninteractive apt-get install -qy --no-install-recommends pgbouncer
+    apt_install pgbouncer
 fi
 
 pooler_port=$((port - 10000))
