@@ -6,7 +6,8 @@
 use std::sync::atomic::{AtomicI64, Ordering};
 
 use super::grouping::{Column, Grouping};
-use super::tally::{Counts, Keys, Tally};
+use super::sums::Counts;
+use super::tally::{Keys, Tally};
 use crate::ledger::db::{Access, Database, Row, Slot, Value};
 use crate::ledger::error::{LedgerError, Result};
 use crate::ledger::journal::{ADJUSTMENT, PROMPT, RESOURCE};

@@ -22,6 +22,20 @@ pub struct Sums {
     pub read_tokens: i64,
 }
 
+/// [`Sums`] while they are being added up.
+#[derive(Clone, Copy, Default)]
+pub struct Counts {
+    pub calls: i64,
+    pub errors: i64,
+    pub refused: i64,
+    /// In billionths. It is wide so that an absurd charge and its adjustment cancel out exactly.
+    pub spent: i128,
+    pub tokens: i64,
+    pub tokens_saved: i64,
+    pub reads: i64,
+    pub read_tokens: i64,
+}
+
 /// One sum for each currency, in their alphabetical order. Two currencies are never added up, and
 /// free calls, which have none, join the first.
 pub fn by_currency(mut parts: Vec<Sums>) -> Vec<Sums> {
@@ -45,6 +59,20 @@ pub fn by_currency(mut parts: Vec<Sums>) -> Vec<Sums> {
 
 impl Sums {
     fn add(&mut self, other: &Self) {
+        let mut counts = self.counts();
+        counts.add(&other.counts());
+        *self = counts.into_sums(self.currency.take());
+    }
+
+    fn counts(&self) -> Counts {
+        let Self { calls, errors, refused, tokens, tokens_saved, reads, read_tokens, .. } = *self;
+        let spent = i128::from(self.spent.nanos());
+        Counts { calls, errors, refused, spent, tokens, tokens_saved, reads, read_tokens }
+    }
+}
+
+impl Counts {
+    pub fn add(&mut self, other: &Self) {
         self.calls = self.calls.saturating_add(other.calls);
         self.errors = self.errors.saturating_add(other.errors);
         self.refused = self.refused.saturating_add(other.refused);
@@ -53,5 +81,11 @@ impl Sums {
         self.tokens_saved = self.tokens_saved.saturating_add(other.tokens_saved);
         self.reads = self.reads.saturating_add(other.reads);
         self.read_tokens = self.read_tokens.saturating_add(other.read_tokens);
+    }
+
+    pub fn into_sums(self, currency: Option<String>) -> Sums {
+        let Self { calls, errors, refused, spent, tokens, tokens_saved, reads, read_tokens } = self;
+        let spent = Amount::from_nanos(spent.clamp(i64::MIN.into(), i64::MAX.into()) as i64);
+        Sums { calls, errors, refused, spent, currency, tokens, tokens_saved, reads, read_tokens }
     }
 }

@@ -9,11 +9,10 @@ use jiff::tz::TimeZone;
 
 use super::ReportRow;
 use super::grouping::{Column, Grouping, QUARTER_HOUR};
-use super::sums::{Sums, by_currency};
+use super::sums::{Counts, Sums, by_currency};
 use crate::ledger::db::Value;
 use crate::ledger::error::{LedgerError, Result};
 use crate::ledger::journal::parse_groups;
-use crate::policy::Amount;
 
 /// Three bytes that UTF-8 never holds.
 const END: u8 = 0xff;
@@ -32,19 +31,6 @@ pub struct Tally {
 pub struct Keys<'a> {
     pub columns: [Value<'a>; Column::COUNT],
     pub currency: Value<'a>,
-}
-
-#[derive(Clone, Copy, Default)]
-pub struct Counts {
-    pub calls: i64,
-    pub errors: i64,
-    pub refused: i64,
-    /// In billionths. It is wide so that an absurd charge and its adjustment cancel out exactly.
-    pub spent: i128,
-    pub tokens: i64,
-    pub tokens_saved: i64,
-    pub reads: i64,
-    pub read_tokens: i64,
 }
 
 impl Tally {
@@ -160,23 +146,4 @@ fn rows(by: &[Grouping], mut key: &[u8], counts: Counts, zone: &TimeZone) -> Vec
         row
     };
     groups.iter().map(under).collect()
-}
-
-impl Counts {
-    fn add(&mut self, other: &Self) {
-        self.calls = self.calls.saturating_add(other.calls);
-        self.errors = self.errors.saturating_add(other.errors);
-        self.refused = self.refused.saturating_add(other.refused);
-        self.spent = self.spent.saturating_add(other.spent);
-        self.tokens = self.tokens.saturating_add(other.tokens);
-        self.tokens_saved = self.tokens_saved.saturating_add(other.tokens_saved);
-        self.reads = self.reads.saturating_add(other.reads);
-        self.read_tokens = self.read_tokens.saturating_add(other.read_tokens);
-    }
-
-    fn into_sums(self, currency: Option<String>) -> Sums {
-        let Self { calls, errors, refused, spent, tokens, tokens_saved, reads, read_tokens } = self;
-        let spent = Amount::from_nanos(spent.clamp(i64::MIN.into(), i64::MAX.into()) as i64);
-        Sums { calls, errors, refused, spent, currency, tokens, tokens_saved, reads, read_tokens }
-    }
 }
