@@ -23,13 +23,16 @@ pub struct AuthSettings {
 
 /// Whether nobody on the network can change what is fetched from this address.
 pub fn is_protected(url: &Url) -> bool {
-    let is_loopback = match url.host() {
+    url.scheme() == "https" || (url.scheme() == "http" && is_on_loopback(url))
+}
+
+pub fn is_on_loopback(url: &Url) -> bool {
+    match url.host() {
         Some(Host::Domain(name)) => name == "localhost",
         Some(Host::Ipv4(ip)) => ip.is_loopback(),
         Some(Host::Ipv6(ip)) => ip.is_loopback(),
         None => false,
-    };
-    url.scheme() == "https" || (url.scheme() == "http" && is_loopback)
+    }
 }
 
 pub(super) fn read(node: &Node, findings: &mut Vec<Finding>) -> Option<AuthSettings> {

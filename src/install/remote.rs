@@ -9,7 +9,7 @@ use super::rewrite::Rewrite;
 use crate::config::entries::{Declared, GatewayCall};
 use crate::config::template::{Piece, Target};
 use crate::config::tree::Node;
-use crate::config::{Document, Endpoint, ServerEntry, Template, hosts, packs, secrets};
+use crate::config::{Document, Endpoint, ServerEntry, Template, auth, hosts, packs, secrets};
 use crate::os::shell;
 
 /// The keys that say where and how a host connects.
@@ -123,12 +123,7 @@ pub fn login_advice(entry: &Declared, file: &Path) -> Option<String> {
 }
 
 fn is_on_loopback(url: &str) -> bool {
-    url::Url::parse(url).is_ok_and(|url| match url.host() {
-        Some(url::Host::Domain(name)) => name == "localhost",
-        Some(url::Host::Ipv4(address)) => address.is_loopback(),
-        Some(url::Host::Ipv6(address)) => address.is_loopback(),
-        None => false,
-    })
+    url::Url::parse(url).is_ok_and(|url| auth::is_on_loopback(&url))
 }
 
 /// Whether the entry sets up an OAuth login.

@@ -2,10 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use url::Host;
-
 use super::Input;
 use crate::alerts::desktop;
+use crate::config::auth::is_on_loopback;
 use crate::config::{AlertSettings, Destination, Finding};
 use crate::os::environment::find_program;
 
@@ -24,11 +23,7 @@ fn concerns(alert: &AlertSettings) -> Vec<Finding> {
         });
         return missing.into_iter().collect();
     };
-    let is_local = match webhook.url.host() {
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        host => host == Some(Host::Domain("localhost")),
-    };
+    let is_local = is_on_loopback(&webhook.url);
     let literal = (alert.is_literal && !is_local).then(|| {
         Finding::warning("literal-secret", "`webhook` holds a secret address in plain text")
             .hint("write \"${ALERT_URL}\" or \"${file:PATH}\" if this file is ever shared")
