@@ -26,3 +26,8 @@ impl fmt::Display for LoadError {
 }
 
 impl std::error::Error for LoadError {}
+
+/// For an option on the command line.
+pub(super) fn unusable(message: &str, hint: &str) -> LoadError {
+    Finding::error("bad-value", message).hint(hint).into()
+}

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
+use super::error::unusable;
 use super::layers::Layer;
 use super::template::escaped;
 use super::tree::{Node, closest, parse_json, parse_threshold};
@@ -151,8 +152,4 @@ fn sets_a_price(layer: &Layer, server: &str) -> bool {
 fn layer(file: &Value) -> Result<Layer, LoadError> {
     let root = parse_json(&Source::new("gateway wrap", file.to_string()))?;
     Ok(Layer { root, folder: PathBuf::new() })
-}
-
-fn unusable(message: &str, hint: &str) -> LoadError {
-    Finding::error("bad-value", message).hint(hint).into()
 }

@@ -1,6 +1,7 @@
 //! `gateway wrap --url`: the options that name a remote server and the variables with its secrets.
 
-use super::{Environment, Finding, LoadError, OAuthSettings, Remote, secrets};
+use super::error::unusable;
+use super::{Environment, LoadError, OAuthSettings, Remote, secrets};
 
 /// No option takes a secret, since every user of a machine can read a command line.
 #[derive(Debug, Clone, Default, PartialEq, Eq, clap::Args)]
@@ -114,8 +115,4 @@ impl RemoteOptions {
         found.extend(secrets::in_url(&url).into_iter().chain(oauth.client_secret.clone()));
         Ok((Remote { url, headers, sse: self.sse, oauth }, found))
     }
-}
-
-fn unusable(message: &str, hint: &str) -> LoadError {
-    Finding::error("bad-value", message).hint(hint).into()
 }
