@@ -5,12 +5,10 @@ use std::time::Duration;
 use jiff::{SignedDuration, Timestamp};
 use sha2::{Digest, Sha256};
 
-use super::Ledger;
-use super::amend::{append, latest_amendable};
-use super::call::{CallRecord, Outcome, Usage};
-use super::db::{Access, Connection, Transaction, values};
+use super::call::CallRecord;
+use super::db::{Connection, Transaction, values};
 use super::error::Result;
-use super::journal::{ADJUSTMENT, COLUMNS, CORRECTION, Entry};
+use super::journal::{COLUMNS, Entry};
 use crate::policy::{Amount, JobId, JobStage};
 
 /// After this long, no poll changes a job's charge.
@@ -18,16 +16,15 @@ const OPEN_FOR: SignedDuration = SignedDuration::from_hours(30 * 24);
 
 const ENDED: &str = "ended";
 const SETTLED: &str = "settled";
-const DONE: &str = "its job is done";
 
 /// A job whose charge a poll can still change.
 #[derive(Debug, Clone)]
 pub struct OpenJob {
-    fingerprint: String,
-    seq: i64,
-    is_ambiguous: bool,
-    start: Box<Entry>,
-    settles_after: Duration,
+    pub(super) fingerprint: String,
+    pub(super) seq: i64,
+    pub(super) is_ambiguous: bool,
+    pub(super) start: Box<Entry>,
+    pub(super) settles_after: Duration,
 }
 
 impl OpenJob {
@@ -55,52 +52,8 @@ impl OpenJob {
     }
 }
 
-impl Ledger {
-    pub async fn open_job(&self, server: &str, job: &JobId) -> Result<Option<OpenJob>> {
-        let fingerprint = fingerprint(server, job);
-        self.with_current(|database, slot| {
-            database.transact(slot, Access::Read, |tx| find(tx, fingerprint))
-        })
-        .await
-    }
-
-    /// Corrects the charge of the call that started the job, unless a person has adjusted it. Only
-    /// the poll that settles the job can lower the charge. Any other can only raise it.
-    /// Gives the charge before and after, if it wrote a correction.
-    pub async fn end_job(&self, job: OpenJob, cost: Amount) -> Result<Option<(Amount, Amount)>> {
-        self.write(move |tx| {
-            // This locks the call, so of two polls the second sees what the first did.
-            let amended = latest_amendable(tx, &job.start.call.id)?;
-            let current = find(tx, job.fingerprint)?.filter(|now| now.seq == job.seq);
-            let Some(OpenJob { seq, is_ambiguous, start, .. }) = current else { return Ok(None) };
-            let before = amended.unwrap_or(*start);
-            if before.kind == ADJUSTMENT {
-                return Ok(None);
-            }
-            let settles = settle_if_due(tx, seq, job.settles_after)?;
-            let charged = if settles && !is_ambiguous { cost } else { cost.max(before.charged) };
-            let is_noted = before.note.as_deref() == Some(DONE);
-            if charged == before.charged && (is_noted || !settles) {
-                return Ok(None);
-            }
-            let entry = Entry {
-                at: tx.now,
-                kind: CORRECTION.into(),
-                outcome: Outcome::Success.as_str().into(),
-                charged,
-                calls: 0,
-                usage: Usage::default(),
-                note: Some(DONE.to_owned()),
-                ..before.clone()
-            };
-            append(tx, entry, before.charged, None).map(|_| Some((before.charged, charged)))
-        })
-        .await
-    }
-}
-
 /// Notes that a job was seen done. True once only, when `wait` has passed since that first happened.
-fn settle_if_due(tx: &mut Transaction, seq: i64, wait: Duration) -> Result<bool> {
+pub fn settle_if_due(tx: &mut Transaction, seq: i64, wait: Duration) -> Result<bool> {
     if marked_at(tx.db, seq, SETTLED)?.is_some() {
         return Ok(false);
     }
@@ -147,7 +100,7 @@ pub fn append_start(db: &mut dyn Connection, entry: &Entry, job: &JobId) -> Resu
     )
 }
 
-fn find(tx: &mut Transaction, fingerprint: String) -> Result<Option<OpenJob>> {
+pub fn find(tx: &mut Transaction, fingerprint: String) -> Result<Option<OpenJob>> {
     let sql = format!(
         "SELECT seq, is_ambiguous, {COLUMNS} FROM jobs JOIN journal USING (seq) \
          WHERE fingerprint = ?1 AND expires > ?2"
@@ -165,6 +118,6 @@ fn find(tx: &mut Transaction, fingerprint: String) -> Result<Option<OpenJob>> {
 }
 
 /// The id itself is not stored: knowing it may be enough to read the job's result.
-fn fingerprint(server: &str, job: &JobId) -> String {
+pub fn fingerprint(server: &str, job: &JobId) -> String {
     hex::encode(Sha256::digest(serde_json::json!([server, job.poll, job.id]).to_string()))
 }

@@ -24,6 +24,7 @@ mod last_process;
 mod locate;
 mod log;
 mod meter;
+mod polls;
 mod posting;
 mod queue;
 mod recordings;
