@@ -211,7 +211,13 @@ impl Loader {
         }
         self.sandboxes.read(layers, &packs, &self.environment, &mut self.findings);
         let roots: Vec<_> = layers.iter().map(|layer| &layer.root).collect();
-        tables::read(&roots, &packs, &mut self.findings)
+        tables::read(
+            &roots,
+            |index, own, currency, findings| {
+                packs::rule_files(&packs[index], own, currency, findings)
+            },
+            &mut self.findings,
+        )
     }
 
     fn finish(

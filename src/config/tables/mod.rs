@@ -13,13 +13,17 @@ pub use rules::read_file as read_rules;
 pub use values::tool_patterns;
 
 use super::Finding;
-use super::packs::{self, PackUse};
 use super::tree::{Node, Reader};
-use crate::policy::{Keyword, Policy, Unpriced, same_currency};
+use crate::policy::{Keyword, Policy, Rule, Unpriced, same_currency};
 
-/// `files` are root tables, in the order that they apply, and `packs` are those that each names. If
-/// this adds an error to `findings`, the policy is incomplete and must not be used.
-pub fn read(files: &[&Node], packs: &[Vec<PackUse>], findings: &mut Vec<Finding>) -> Policy {
+/// `files` are root tables, in the order that they apply. `rules_of_packs` gives the rules that follow
+/// a file's own, from its index, those rules and the currency. If this adds an error to `findings`,
+/// the policy is incomplete and must not be used.
+pub fn read(
+    files: &[&Node],
+    rules_of_packs: impl Fn(usize, &[Rule], &str, &mut Vec<Finding>) -> Vec<Vec<Rule>>,
+    findings: &mut Vec<Finding>,
+) -> Policy {
     let mut currency: Option<&str> = None;
     let mut unpriced = Unpriced::Free;
     let mut budgets = Vec::new();
@@ -44,9 +48,8 @@ pub fn read(files: &[&Node], packs: &[Vec<PackUse>], findings: &mut Vec<Finding>
         rules.push((index, rules::read_file(rule_tables, findings)));
     }
     // A pack's rate depends on the currency, which any of the files may name.
-    let with_packs = |(index, own): (usize, Vec<_>)| {
-        let uses = packs.get(index).map(Vec::as_slice).unwrap_or_default();
-        let packed = packs::rule_files(uses, &own, currency.unwrap_or("USD"), findings);
+    let with_packs = |(index, own): (usize, Vec<Rule>)| {
+        let packed = rules_of_packs(index, &own, currency.unwrap_or("USD"), findings);
         std::iter::once(own).chain(packed)
     };
     let rules = rules.into_iter().flat_map(with_packs).collect();

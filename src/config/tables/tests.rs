@@ -14,7 +14,7 @@ fn load(texts: &[&str]) -> (Policy, Vec<Finding>) {
     let roots: Vec<_> =
         texts.iter().map(|text| parse_toml(&Source::new("p.toml", *text)).unwrap()).collect();
     let mut findings = Vec::new();
-    (read(&roots.iter().collect::<Vec<_>>(), &[], &mut findings), findings)
+    (read(&roots.iter().collect::<Vec<_>>(), |_, _, _, _| Vec::new(), &mut findings), findings)
 }
 
 fn policy(texts: &[&str]) -> Policy {
