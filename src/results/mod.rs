@@ -14,6 +14,7 @@ mod folder;
 mod grep;
 mod id;
 mod jq;
+mod json_path;
 mod layout;
 mod outline;
 mod page;
