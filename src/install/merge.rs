@@ -14,7 +14,8 @@ use super::skip::reason_to_skip;
 use super::toml_tables::edit_toml;
 use super::writer::Writer;
 use super::{
-    Action, Change, EntryReport, HostFile, InstallError, Options, Plan, remote, run_entry, starter,
+    Action, Change, EntryReport, HostFile, InstallError, Options, Plan, remote, remote_login,
+    run_entry, starter,
 };
 use crate::catalog;
 use crate::config::entries::Declared;
@@ -118,7 +119,7 @@ pub fn merge(
             }
         }
         writer.server_with(entry, &settings, inherits || entry.inherit_env);
-        let login = remote::login_advice(entry, &config);
+        let login = remote_login::login_advice(entry, &config);
         plan.entries.push(EntryReport::new(&settings.name, Action::Merged, login));
         merged.twins.extend(carried.twins);
         moved.push(entry);
@@ -165,7 +166,7 @@ fn obstacle(
         return Some("its tools are pinned beside this file".into());
     }
     let endpoint = entry.resolve(document, &file.environment, &mut Vec::new()).0.endpoint?;
-    remote::obstacle(entry).or_else(|| rules.forbids_wrapping(entry, &endpoint))
+    remote_login::obstacle(entry).or_else(|| rules.forbids_wrapping(entry, &endpoint))
 }
 
 /// A host uses only one entry of each name, so only the first of its files to be merged gets `gateway`.

@@ -29,6 +29,7 @@ mod own_entries;
 mod plan;
 mod priced;
 mod remote;
+mod remote_login;
 mod rewrite;
 mod rollout;
 mod rules;

@@ -8,7 +8,9 @@ use super::own_entries::{config_of, installed_options};
 use super::rewrite::{self, Rewrite};
 use super::rules::HostRules;
 use super::skip::reason_to_skip;
-use super::{Action, EntryReport, HostFile, InstallError, Options, binary, copies, remote};
+use super::{
+    Action, EntryReport, HostFile, InstallError, Options, binary, copies, remote, remote_login,
+};
 use crate::catalog::own::{READ_RESULT, SPEND_STATUS};
 use crate::config::entries::{Declared, GatewayCall};
 use crate::config::host_files::real;
@@ -97,9 +99,9 @@ impl Wrapper<'_> {
                 (Action::Wrapped, None)
             }
             (None, None) => {
-                let unasked =
-                    remote::needs_asking(entry, &server, self.document).filter(|_| !options.remote);
-                if let Some(why) = remote::obstacle(entry).or(unasked.map(Into::into)) {
+                let unasked = remote_login::needs_asking(entry, &server, self.document)
+                    .filter(|_| !options.remote);
+                if let Some(why) = remote_login::obstacle(entry).or(unasked.map(Into::into)) {
                     return unchanged(why);
                 }
                 self.wrap_remote(entry, words)
@@ -118,7 +120,7 @@ impl Wrapper<'_> {
         (rewrite, *words) = remote::wrap(entry, self.document, start);
         self.rewrites.push(rewrite);
         allow_own_tools(&mut self.edits, entry);
-        (Action::Wrapped, remote::login_advice(entry, &self.host_file()))
+        (Action::Wrapped, remote_login::login_advice(entry, &self.host_file()))
     }
 
     /// An earlier install may have wrapped what the host's rules must see.
