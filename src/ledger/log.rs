@@ -3,34 +3,13 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::db::{Access, Transaction, Value, values};
+use super::db::{Access, Transaction, values};
 use super::error::Result;
+use super::filter::Filter;
 use super::journal::{ADJUSTMENT, COLUMNS, CORRECTION, EVENT, Entry};
 use super::recordings::{self, ARGUMENTS};
 use super::{Ledger, locate};
 use crate::policy::Amount;
-
-/// Which entries to look at. Names match exactly.
-#[derive(Debug, Clone, Default)]
-pub struct Filter {
-    pub server: Option<String>,
-    /// `tool` or `server/tool`.
-    pub tool: Option<String>,
-    pub label: Option<String>,
-    pub principal: Option<String>,
-    pub host: Option<String>,
-    pub project: Option<String>,
-    pub session: Option<String>,
-    /// One of the principal's groups.
-    pub group: Option<String>,
-    /// An outcome, or a refusal's code.
-    pub outcome: Option<String>,
-    pub call_id: Option<String>,
-    /// Of when the call was made, inclusive.
-    pub since: Option<Timestamp>,
-    /// Exclusive.
-    pub until: Option<Timestamp>,
-}
 
 /// A place in the journal. The default is its start.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -226,32 +205,6 @@ impl LogEntry {
     /// Whether it changes an earlier entry of its call.
     pub fn is_amendment(&self) -> bool {
         self.kind == CORRECTION || self.kind == ADJUSTMENT
-    }
-}
-
-impl Filter {
-    /// The filter as SQL. Its values are added to `parameters`, never to the text.
-    pub(super) fn condition<'a>(&'a self, parameters: &mut Vec<Value<'a>>) -> String {
-        let tests = [
-            ("server = ?", Value::from(&self.server)),
-            ("(tool = ? OR server || '/' || tool = ?)", Value::from(&self.tool)),
-            ("label = ?", Value::from(&self.label)),
-            ("principal = ?", Value::from(&self.principal)),
-            ("host = ?", Value::from(&self.host)),
-            ("project = ?", Value::from(&self.project)),
-            ("session = ?", Value::from(&self.session)),
-            ("replace(groups, '\n' || ? || '\n', '') <> groups", Value::from(&self.group)),
-            ("(outcome = ? OR code = ?)", Value::from(&self.outcome)),
-            ("call_id = ?", Value::from(&self.call_id)),
-            ("called_at >= ?", Value::from(self.since)),
-            ("called_at < ?", Value::from(self.until)),
-        ];
-        let mut condition = String::from("TRUE");
-        for (test, value) in tests.into_iter().filter(|(_, value)| !matches!(value, Value::Null)) {
-            parameters.push(value);
-            condition.extend([" AND ", &test.replace('?', &format!("?{}", parameters.len()))]);
-        }
-        condition
     }
 }
 

@@ -23,7 +23,7 @@ pub use sums::Sums;
 use super::Ledger;
 use super::db::Access;
 use super::error::Result;
-use super::log::Filter;
+use super::filter::Filter;
 use scan::Scan;
 use sorted::{SortedRows, Sorter};
 use tally::Tally;

@@ -10,8 +10,8 @@ use super::sums::Counts;
 use super::tally::{Keys, Tally};
 use crate::ledger::db::{Access, Database, Row, Slot, Value};
 use crate::ledger::error::{LedgerError, Result};
+use crate::ledger::filter::Filter;
 use crate::ledger::journal::{ADJUSTMENT, PROMPT, RESOURCE};
-use crate::ledger::log::Filter;
 use crate::policy::Amount;
 
 /// In places of the journal.

@@ -14,7 +14,7 @@ use super::tally::Tally;
 use crate::ledger::Ledger;
 use crate::ledger::db::{Access, Database, Slot};
 use crate::ledger::error::{LedgerError, Result};
-use crate::ledger::log::Filter;
+use crate::ledger::filter::Filter;
 
 const MOST_THREADS: usize = 4;
 /// A further thread opens a connection of its own, which only this much work repays.
