@@ -9,6 +9,7 @@ mod keys;
 mod remote;
 mod resolve;
 mod switches;
+mod timeouts;
 mod wrapped;
 mod wrapper_options;
 
