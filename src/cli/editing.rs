@@ -21,7 +21,7 @@ use crate::os::terminal::{one_line, printable};
 pub struct FileArgs {
     /// The host's config file
     pub file: Option<PathBuf>,
-    /// The host: finds its files, or says whose FILE is
+    /// Use this host's config files. With FILE, read FILE as this host's config
     #[arg(long, value_name = "HOST", value_parser = hosts::parser())]
     pub host: Option<&'static Host>,
 }

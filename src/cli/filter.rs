@@ -15,19 +15,19 @@ pub struct FilterArgs {
     /// Only calls to this server
     #[arg(long, value_name = "NAME")]
     server: Option<String>,
-    /// Only calls of this tool, in the server's own spelling: TOOL or SERVER/TOOL
+    /// Only calls of this tool, by the name that its server gives it: TOOL or SERVER/TOOL
     #[arg(long, value_name = "NAME")]
     tool: Option<String>,
     /// Only calls with this label
     #[arg(long)]
     label: Option<String>,
-    /// Only calls by this principal
+    /// Only calls by this principal (an authenticated caller of `gateway serve`)
     #[arg(long, value_name = "NAME")]
     principal: Option<String>,
     /// Only calls from this host, by the name that it gives itself, such as claude-code
     #[arg(long, value_name = "NAME")]
     host: Option<String>,
-    /// Only calls made in this project's folder, such as .
+    /// Only calls made in this project folder; `.` is the current folder
     #[arg(long, value_name = "FOLDER", value_parser = folder)]
     project: Option<String>,
     /// Only calls of this session
@@ -36,13 +36,13 @@ pub struct FilterArgs {
     /// Only calls by principals in this group
     #[arg(long, value_name = "NAME")]
     group: Option<String>,
-    /// Only calls made in this local month, such as 2026-03
+    /// Only calls made in this month, in local time, such as 2026-03
     #[arg(long, value_name = "YYYY-MM", value_parser = month)]
     month: Option<Range<Timestamp>>,
-    /// Only calls from this time on: today, a while ago (90m, 7d), a local date or time, or RFC 3339
+    /// Only calls since this time: `today`, an age (90m, 7d), a local date or time, or RFC 3339
     #[arg(long, value_name = "TIME", value_parser = time)]
     since: Option<Timestamp>,
-    /// Only calls before this time
+    /// Only calls before this time, written as for --since
     #[arg(long, value_name = "TIME", value_parser = time)]
     until: Option<Timestamp>,
 }

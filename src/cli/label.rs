@@ -10,7 +10,7 @@ use crate::os::terminal::one_line;
 
 #[derive(Debug, Default, Args)]
 pub struct LabelArgs {
-    /// Book every call under this client or matter code, whatever the caller says
+    /// Record every call under this label, such as a client code, in place of the caller's label
     #[arg(long, env = "GATEWAY_LABEL", value_name = "LABEL")]
     label: Option<String>,
 }

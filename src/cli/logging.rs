@@ -19,7 +19,7 @@ pub struct LogArgs {
     /// How to write the log on stderr
     #[arg(long, global = true, value_name = "FORMAT", default_value = "text")]
     log_format: LogFormat,
-    /// The least severe log lines to write: off, error, warn, info or debug
+    /// How much to log: off, error, warn, info or debug
     #[arg(long, global = true, value_name = "LEVEL", env = "GATEWAY_LOG", default_value = "info")]
     log_level: LevelFilter,
 }

@@ -42,7 +42,7 @@ fn run() -> ExitCode {
     outcome.unwrap_or_else(Failure::report)
 }
 
-/// A transparent MCP gateway: it screens servers, caps spend and pages out large results.
+/// A transparent MCP gateway: it screens servers, caps spending and stores oversized results.
 #[derive(Debug, Parser)]
 #[command(name = "gateway", version, max_term_width = 100)]
 struct Cli {
@@ -54,19 +54,19 @@ struct Cli {
 
 #[derive(Debug, Subcommand)]
 enum Command {
-    /// Serve MCP on stdio in front of every configured server
+    /// Run the gateway on stdio, in front of all the servers in a config
     Run(commands::run::Args),
-    /// Serve MCP on stdio in front of one server, with no config
+    /// Run the gateway on stdio, in front of one server, with no config file
     Wrap(commands::wrap::Args),
-    /// List the tools that a host would get, with their prices and tokens
+    /// List the tools that a host would get, with their prices and sizes in tokens
     Tools(commands::tools::Tools),
-    /// Call a tool from the terminal, under the same policy and ledger
+    /// Call a tool from the terminal, with the same rules and budgets as a host's call
     Call(commands::call::Call),
     /// Lint MCP configs: the gateway's own, or any host's
     Check(commands::check::Args),
-    /// Allow one entry that the screen refuses, until the entry changes
+    /// Allow a server entry that the safety screen refuses, until that entry changes
     Trust(commands::trust::Args),
-    /// Record the servers' tool definitions in a lock file, and withhold any that change
+    /// Save the servers' tool definitions in a lock file, so that a changed tool is withheld
     Pin(commands::pin::Args),
     Prices(commands::prices::Args),
     Status(commands::status::Args),
@@ -75,7 +75,7 @@ enum Command {
     Ledger(commands::ledger::Args),
     Approve(commands::approve::Args),
     Alerts(commands::alerts::Args),
-    /// List, print or remove stored results
+    /// List, print or remove the large tool results that the gateway stored
     #[command(subcommand, after_help = commands::results::EXAMPLES)]
     Results(commands::results::Command),
     Install(commands::install::Args),
@@ -89,7 +89,7 @@ enum Command {
     Login(commands::login::Args),
     /// Delete a remote server's login, and revoke its tokens
     Logout(commands::logout::Args),
-    /// Serve MCP over HTTP in front of every configured server
+    /// Run the gateway over HTTP, in front of all the servers in a config
     Serve(commands::serve::Args),
     /// Show budgets, spend, calls and approvals in a browser
     Dashboard(commands::dashboard::Args),

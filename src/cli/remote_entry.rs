@@ -10,7 +10,7 @@ use crate::install::Installed;
 pub struct RemoteEntryArgs {
     /// The gateway's TOML file, or a host's own config
     config: PathBuf,
-    /// The name of an entry that has a `url`
+    /// The name of a remote server in that config: one that has a `url`
     server: String,
 }
 

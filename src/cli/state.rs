@@ -9,7 +9,7 @@ use crate::ledger::{Ledger, LedgerError};
 
 #[derive(Debug, clap::Args)]
 pub struct StateArgs {
-    /// A config or policy file that says where the state is (`state_dir`, the ledger's `url`)
+    /// Use the state folder and the ledger that this config or policy file names
     #[arg(long, value_name = "FILE")]
     pub config: Option<PathBuf>,
 }

@@ -15,7 +15,7 @@ use crate::config::{self, Config, Environment, WEBHOOK_OFF};
 use crate::install;
 use crate::os::terminal::one_line;
 
-/// Try the webhooks and desktop notices of a config
+/// Test a config's alerts: its webhooks and desktop notifications
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:\n  gateway alerts test gateway.toml")]
 pub struct Args {

@@ -14,7 +14,7 @@ use crate::wire::Raw;
 
 const APPROVE: &str = "gateway approve";
 
-/// List the calls that wait for approval, or let one through once. Asks on a terminal
+/// List the calls that wait for approval, or approve one for a single use (needs a terminal)
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:
   gateway approve                    list the waiting calls

@@ -30,15 +30,15 @@ use crate::wire::{Kind, Message, Raw};
 pub struct Call {
     /// The gateway's TOML file, or a host's own config
     config: PathBuf,
-    /// The tool's published name, as `gateway tools` lists it
+    /// The tool's name, as `gateway tools` lists it
     tool: String,
     /// The arguments, as a JSON object
     #[arg(value_name = "JSON", default_value = "{}")]
     arguments: String,
-    /// Quote the price and test the gates and budgets, but send nothing
+    /// Show the price and whether the rules and budgets allow the call, but send nothing
     #[arg(long)]
     dry_run: bool,
-    /// Refuse the call if its price is higher
+    /// Refuse the call if its price is higher than this
     #[arg(long, value_name = "AMOUNT")]
     max_cost: Option<Amount>,
     /// Print the result, the refusal or the quote as JSON

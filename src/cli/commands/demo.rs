@@ -20,7 +20,7 @@ const FILES: [(&str, &str); 4] = [
 ];
 const WIDTH: usize = 92;
 
-/// See the whole path work against built-in mock servers, on throw-away state
+/// Show the gateway at work on built-in mock servers, in a temporary folder
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:\n  gateway demo")]
 pub struct Args {}

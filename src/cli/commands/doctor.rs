@@ -13,10 +13,10 @@ use crate::config::{Level, ServerEntry, files};
 use crate::doctor::{self, Gaps, Server, Survey};
 use crate::os::terminal::{counted, one_line};
 
-/// Show whether each server of each host here is governed, priced and confined
+/// Show which of your hosts' servers are behind the gateway, priced and sandboxed
 ///
-/// Reads every file that the hosts read for this user and in this folder, and starts no server.
-/// Exits with 1 if a server is not governed or an entry is broken.
+/// Reads every host's config files for this user and this folder, and starts no server.
+/// Exits with 1 if a server is not behind the gateway or an entry is broken.
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:
   gateway doctor

@@ -10,7 +10,8 @@ use crate::os::terminal::one_line;
 
 /// Print a host's config as the gateway's own TOML
 ///
-/// Variables stay references. A secret that is written out in the file is written out here too.
+/// References to variables are kept, not expanded. A secret that the host's file holds as plain
+/// text is printed as plain text too.
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:
   gateway import .mcp.json > gateway.toml

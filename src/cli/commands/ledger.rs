@@ -28,7 +28,7 @@ pub struct Args {
 
 #[derive(Debug, clap::Subcommand)]
 enum Action {
-    /// Recount every budget from the journal; exit 1 if anything differs
+    /// Recount every budget from the ledger's entries; exit 1 if a total differs
     #[command(after_help = "Examples:
   gateway ledger verify
   gateway ledger verify --config gateway.toml --json")]
@@ -39,17 +39,17 @@ enum Action {
         #[command(flatten)]
         state: StateArgs,
     },
-    /// Change what a call was charged, with a new entry that says why. Asks on a terminal
+    /// Correct a call's charge by adding an entry with the reason. Needs a terminal to confirm
     #[command(after_help = "Examples:
   gateway log --outcome unknown      find the call's id
   gateway ledger adjust CALL --charge 0 --reason \"the vendor never ran it\"")]
     Adjust {
         /// The call's id, from `gateway log`
         call: String,
-        /// What the call should cost in all
+        /// The call's correct total charge, not the difference
         #[arg(long, value_name = "AMOUNT", allow_negative_numbers = true)]
         charge: Amount,
-        /// Why, for whoever reads the log
+        /// The reason for the correction, which `gateway log` shows
         #[arg(long, value_name = "TEXT", value_parser = reason)]
         reason: String,
         #[command(flatten)]

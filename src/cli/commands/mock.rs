@@ -13,7 +13,7 @@ use crate::mock::{self, Fixture, Server};
 use crate::scenario::record::{self, Sample};
 use crate::scenario::throw_away_gateway;
 
-/// Run a mock MCP server that a TOML fixture describes, or record a fixture
+/// Run a mock MCP server from a TOML file (a fixture), or record one from a real server
 #[derive(Debug, clap::Args)]
 #[command(override_usage = "gateway mock [OPTIONS] <FIXTURE>
        gateway mock --record [--call <'TOOL JSON'>]... -- <CMD>...")]
@@ -22,7 +22,7 @@ use crate::scenario::throw_away_gateway;
   gateway mock search.toml --listen 127.0.0.1:0
   gateway mock --record --call 'web_search {"query": "tides"}' -- npx -y search-server > search.toml"#)]
 pub struct Args {
-    /// The server's tools and replies
+    /// The TOML file that describes the mock's tools and replies
     #[arg(required_unless_present = "record")]
     fixture: Option<PathBuf>,
     /// Serve HTTP on this loopback address, and print the URL. Port 0 picks a free one
@@ -31,13 +31,13 @@ pub struct Args {
     /// Append every line received to this file
     #[arg(long, value_name = "FILE")]
     journal: Option<PathBuf>,
-    /// Start the real server CMD, and print a fixture with its lists
+    /// Start the real server CMD, and print a fixture with its tools, prompts and resources
     #[arg(long, requires = "command", conflicts_with_all = ["fixture", "listen", "journal"])]
     record: bool,
-    /// Also make this real call, and record its reply. May be repeated
+    /// While recording, make this call to the real server and keep its reply. May be repeated
     #[arg(long, value_name = "'TOOL JSON'", value_parser = sample, conflicts_with = "fixture")]
     call: Vec<Sample>,
-    /// The server to record
+    /// The command that starts the server to record
     #[arg(last = true, value_name = "CMD", conflicts_with = "fixture")]
     command: Vec<String>,
 }

@@ -13,17 +13,18 @@ use crate::config::{Finding, LoadError, files};
 use crate::os::terminal::printable;
 use crate::policy::Amount;
 
-/// List the built-in packs of vendors' prices, or print one
+/// List the built-in price packs (each holds one vendor's prices), or print one
 ///
-/// `gateway install` applies a pack to each server that it recognises. In a config or a policy
-/// file, a [[packs]] table does. A pack is printed as its file, which can start one of your own.
+/// `gateway install` applies a pack to each server that it recognises. To apply a pack yourself,
+/// add a [[packs]] table to a config or a policy file. A pack is printed as TOML, which you can
+/// copy to start a pack of your own.
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:
   gateway prices
   gateway prices firecrawl
   gateway prices my-vendor.toml")]
 pub struct Args {
-    /// A built-in pack, or the file of one of your own, which is checked
+    /// The name of a built-in pack, or a pack file of your own to check and print
     #[arg(value_name = "NAME")]
     name: Option<String>,
     /// Print JSON

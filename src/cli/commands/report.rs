@@ -22,8 +22,9 @@ const ALIGNED_WIDTH: usize = 80;
 
 /// Sum up spend, calls and tokens
 ///
-/// Tokens are estimates. Those saved are counted against what the host would have shown, for hosts
-/// whose own cut is known, and against the whole result for others.
+/// Token counts are estimates. Tokens saved are those that a preview spared the model. If the host
+/// is known to truncate results, the saving is measured against what the host would have shown.
+/// Otherwise it is measured against the whole result.
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:
   gateway report                               the dearest tools first
@@ -34,7 +35,7 @@ pub struct Args {
     /// The config or policy file whose ledger to read
     #[arg(value_name = "CONFIG", conflicts_with = "config")]
     file: Option<PathBuf>,
-    /// What to group by; several, separated by commas
+    /// What to group by. Separate several with commas
     #[arg(long, value_name = "GROUP", value_delimiter = ',', default_value = "tool")]
     by: Vec<Grouping>,
     /// How to print the report

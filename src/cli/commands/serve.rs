@@ -31,7 +31,7 @@ MCP is at /mcp, Prometheus metrics at /metrics, and health checks at /healthz an
 pub struct Args {
     /// The gateway's TOML file, or a host's own config
     config: PathBuf,
-    /// Where to listen. Beyond loopback, the config must have principals
+    /// Where to listen. Any address but loopback needs [[principals]] (callers) in the config
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8750", value_parser = address::parse)]
     listen: SocketAddr,
     /// Serve HTTPS with this PEM certificate chain, which is read again when it changes
@@ -40,19 +40,19 @@ pub struct Args {
     /// The certificate's private key, in PEM form
     #[arg(long, value_name = "FILE", requires = "tls_cert")]
     tls_key: Option<PathBuf>,
-    /// A name by which clients reach the gateway, such as that of a reverse proxy
+    /// Accept requests for this host name, such as the name of a reverse proxy
     #[arg(long, value_name = "NAME", value_parser = host_name)]
     allow_host: Vec<String>,
-    /// A web page's origin that may call the gateway from a browser
+    /// Let web pages from this origin call the gateway from a browser
     #[arg(long, value_name = "URL", value_parser = origin)]
     allow_origin: Vec<String>,
-    /// A principal whose /metrics cover every principal
+    /// Let this principal see every principal's figures at /metrics
     #[arg(long, value_name = "PRINCIPAL")]
     monitor: Vec<String>,
     /// Show --monitor principals a read-only dashboard at /dashboard/
     #[arg(long, requires = "monitor")]
     dashboard: bool,
-    /// How many legacy sessions each principal may have open
+    /// How many sessions (MCP 2025-11-25 and earlier) each principal may have open
     #[arg(long, value_name = "N", default_value = "256")]
     max_sessions: NonZeroUsize,
     /// End a session, and stop its servers, after this long with no host connected

@@ -14,7 +14,7 @@ use crate::mock::Fixture;
 use crate::os::terminal::{one_line, printable};
 use crate::scenario::{Scenario, Stage, Verdict, junit, throw_away_gateway};
 
-/// Run smoke tests: calls through the real gateway, with mock servers and throw-away state
+/// Test a config: make calls through the real gateway, with mock servers and temporary state
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:
   gateway test smoke.toml

@@ -18,7 +18,7 @@ use crate::screen::{self, trust};
 pub struct Args {
     /// The gateway's TOML file, or a host's own config
     config: PathBuf,
-    /// The entry's name
+    /// The server's name in that config
     server: String,
 }
 

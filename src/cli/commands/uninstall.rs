@@ -9,8 +9,8 @@ use crate::install::{Backups, Rollout};
 
 /// Undo `gateway install`
 ///
-/// Gives each file back byte for byte, and keeps any edits made since. The policy file and the
-/// ledger stay.
+/// Restores each host's config file byte for byte, except that any edits made since the install
+/// are kept. The policy file and the ledger are not removed.
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:
   gateway uninstall --all
@@ -19,7 +19,7 @@ use crate::install::{Backups, Rollout};
 pub struct Args {
     #[command(flatten)]
     file: FileArgs,
-    /// Every host that is found for this user and in this folder
+    /// Uninstall from every host that has a config for this user or in this folder
     #[arg(long, conflicts_with_all = ["file", "host"])]
     all: bool,
     #[command(flatten)]

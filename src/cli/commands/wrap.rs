@@ -16,28 +16,28 @@ use crate::sandbox;
   gateway wrap --name search --price 0.01 --budget 5/day -- search-server
   gateway wrap --name search --url https://search.example/mcp --bearer-env SEARCH_KEY")]
 pub struct Args {
-    /// What rules and the ledger call the server [default: server]
+    /// The server's name in rules and in the ledger [default: server]
     #[arg(long)]
     name: Option<String>,
     /// The price of every call
     #[arg(long, value_name = "AMOUNT", allow_hyphen_values = true)]
     price: Option<String>,
-    /// A hard cap, such as 5/day or 100/total; needs --name and a price
+    /// A hard spending limit, such as 5/day or 100/total; needs --name and a price
     #[arg(long, value_name = "LIMIT/WINDOW")]
     budget: Option<String>,
     /// A policy file with budgets and rules; may be repeated
     #[arg(long, value_name = "FILE")]
     policy: Vec<PathBuf>,
-    /// Page out results larger than this, or `false` for never [default: 32KiB]
+    /// Store results larger than this and send a preview, or `false` for never [default: 32KiB]
     #[arg(long, value_name = "SIZE")]
     page_out_above: Option<String>,
     /// Start the server at its first call, and stop it when it has been idle for 10 minutes
     #[arg(long)]
     lazy: bool,
-    /// What becomes of the processes that the server leaves running [default: keep]
+    /// Whether to keep or stop the processes that the server leaves running [default: keep]
     #[arg(long, value_name = "WHAT")]
     daemons: Option<Daemons>,
-    /// The host's config that holds this entry; what `gateway pin FILE` accepted is enforced
+    /// The host's config that holds this entry. Enforces the pins saved by `gateway pin FILE`
     #[arg(long, value_name = "FILE")]
     host_file: Vec<PathBuf>,
     #[command(flatten)]

@@ -39,10 +39,10 @@ pub struct Args {
     /// Also check tool names and counts against this host's limits
     #[arg(long, value_parser = hosts::parser())]
     host: Option<&'static Host>,
-    /// Also start the entries that pass, and check what they offer
+    /// Also start the servers whose entries pass, and check what they offer
     #[arg(long)]
     connect: bool,
-    /// Accept the refused entry that has this digest; may be repeated
+    /// Accept the refused entry with this digest, which its finding shows; may be repeated
     #[arg(long, value_name = "DIGEST", value_parser = parse_digest)]
     allow: Vec<String>,
 }

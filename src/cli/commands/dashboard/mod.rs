@@ -32,7 +32,7 @@ pub struct Args {
     file: Option<PathBuf>,
     #[command(flatten)]
     state: StateArgs,
-    /// Where to listen, on loopback. Port 0 takes any that is free
+    /// The loopback address to listen on. Port 0 picks a free port
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:0", value_parser = address::parse)]
     listen: SocketAddr,
 }

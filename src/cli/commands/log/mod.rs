@@ -41,7 +41,7 @@ pub struct Args {
     /// Keep printing entries as they are written
     #[arg(long, short)]
     follow: bool,
-    /// Print one JSON object a line
+    /// Print each entry as one line of JSON
     #[arg(long)]
     json: bool,
     #[command(flatten)]
@@ -51,7 +51,7 @@ pub struct Args {
     /// Only this outcome, or only refusals with this code, such as BUDGET_EXCEEDED
     #[arg(long, value_parser = outcomes())]
     outcome: Option<String>,
-    /// Tell this call's whole story: who made it, its arguments, approval and corrections
+    /// Show all about one call: who made it, its arguments, its approval and its corrections
     #[arg(long, value_name = "ID")]
     call: Option<String>,
 }

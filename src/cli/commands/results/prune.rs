@@ -13,7 +13,7 @@ use crate::results::Store;
 
 /// Remove the stored results that have expired
 ///
-/// With --config, its keep_for and max_store are applied to every stored result as well.
+/// With --config, that file's keep_for and max_store limits also apply to every stored result.
 #[derive(Debug, clap::Args)]
 #[command(after_help = "\
 Examples:

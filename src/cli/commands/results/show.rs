@@ -11,7 +11,7 @@ use crate::results::{Store, Text};
 
 /// Print a stored result's text, exactly
 ///
-/// On a terminal, control characters are spelt out. A pipe or a file gets every byte as it is.
+/// On a terminal, control characters are escaped. A pipe or a file gets every byte as it is.
 #[derive(Debug, clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -24,7 +24,7 @@ pub struct Args {
     /// Print the whole result as JSON, byte for byte as the server sent it
     #[arg(long, visible_alias = "json")]
     raw: bool,
-    /// Print another part, such as structured, resource-1 or image-1
+    /// Print this part in place of the text, such as structured, resource-1 or image-1
     #[arg(long, value_name = "NAME", conflicts_with = "raw")]
     part: Option<String>,
     #[command(flatten)]
