@@ -35,8 +35,12 @@ impl Reservation {
         let (price, has_run) = (self.price(), settlement.outcome.may_have_run());
         let charge = settlement.charge;
         // Recovery after a kill would charge the same amount, so the reply need not wait for the write.
-        // But another process may poll a job as soon as the reply has left.
-        let is_plain = has_run && charge == price && settlement.started_job.is_none();
+        // But another process may poll a job as soon as the reply has left, and recovery would not
+        // bring back a recorded result.
+        let is_plain = has_run
+            && charge == price
+            && settlement.started_job.is_none()
+            && settlement.result.is_none();
         if self.may_defer && is_plain && self.is_in_its_windows() {
             self.end(settlement, Urgency::Deferred, None);
         } else {
