@@ -143,13 +143,13 @@ fn make_folder(root: &File, path: &Path) -> io::Result<File> {
     })
 }
 
+/// In the private home the file outlasts its mount. It has no permissions, so that once its grant is
+/// gone it does not pass for an empty file. Removing it would undo the mount of a run that is open.
 fn make_file(root: &File, path: &Path) -> io::Result<File> {
     let (folder, name) = make_parent(root, path)?;
     open_from(&folder, name).or_else(|_| {
         let flags = OFlag::O_CREAT | OFlag::O_EXCL | OFlag::O_CLOEXEC;
-        or_existing(
-            openat(&folder, name, flags, Mode::S_IRUSR | Mode::S_IWUSR).map(drop::<OwnedFd>),
-        )?;
+        or_existing(openat(&folder, name, flags, Mode::empty()).map(drop::<OwnedFd>))?;
         open_from(&folder, name)
     })
 }

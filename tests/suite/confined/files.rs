@@ -95,6 +95,16 @@ fn the_private_home_lasts_and_is_not_the_real_one() {
 }
 
 #[test]
+fn a_file_whose_grant_was_removed_is_not_read_as_empty() {
+    let machine = Machine::new();
+    let note = machine.write("home/note.txt", "tides");
+    let granted = format!("{TABLE}read = ['~/note.txt']");
+    assert_eq!(machine.start(&granted).can("read", &note), "tides");
+    machine.start(TABLE).cannot("read", &note);
+    assert_eq!(machine.start(&granted).can("read", &note), "tides");
+}
+
+#[test]
 fn under_wrap_only_granted_variables_are_inherited() {
     let machine = Machine::new();
     let start = |policy: &str| {
