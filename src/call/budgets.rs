@@ -71,7 +71,7 @@ pub async fn largest_fit(
 }
 
 pub fn ledger_unavailable(error: &dyn std::error::Error) -> Refusal {
-    tracing::error!("the ledger is unavailable: {error}");
+    tracing::error!("{error}");
     let message = "The ledger cannot be used, so nothing was sent or charged. Retrying may help if it is only busy; \
                    otherwise tell the user to look at the gateway's log.";
     Refusal::new(RefusalCode::LedgerUnavailable, message)

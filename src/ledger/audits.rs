@@ -3,6 +3,7 @@
 use super::db::Transaction;
 use super::error::{LedgerError, Result};
 use super::journal::Entry;
+use crate::os::terminal::counted;
 
 /// Bounds the search for rows that the database rejects, because calls wait for it.
 const MAX_ATTEMPTS: usize = 32;
@@ -46,7 +47,8 @@ pub fn append(tx: &mut Transaction, audits: &[Entry]) -> Result<Audited> {
         }
     }
     if rejected > 0 {
-        let detail = format!("{rejected} entries were lost because the database rejected them");
+        let lost = counted(rejected as u64, "entry");
+        let detail = format!("the database rejected {lost}, which went missing");
         let gap = Entry::event("audit_gap", detail, tx.now);
         audited.error = attempt(tx, &[gap])?.or(audited.error.take());
     }

@@ -14,6 +14,7 @@ use super::journal::Entry;
 use super::queue::Queue;
 use crate::config::LedgerSettings;
 use crate::os::files::{name_of, write_private};
+use crate::os::terminal::counted;
 
 /// Calls wait while these are written.
 const MOST_AT_ONCE: usize = 32;
@@ -62,7 +63,7 @@ impl Drop for Closing<'_> {
             return;
         }
         // A commit that is still under way may yet succeed.
-        tracing::error!("up to {lost} entries are lost, because the ledger has not taken them");
+        tracing::error!("lost up to {} that the ledger had not taken", counted(lost, "entry"));
         let path = self.gaps.folder().join(new_call_id());
         if let Err(error) = write_private(&path, lost.to_string().as_bytes()) {
             tracing::error!("no audit_gap event will count them: {}: {error}", path.display());
@@ -79,7 +80,8 @@ pub fn record(database: &Database, connection: &mut Slot) -> Result<()> {
         // A name with an ending is that of a file that is still being written.
         let stopped = time_of_call_id(&id).filter(|_| path.extension().is_none())?;
         let lost: u64 = fs::read_to_string(&path).ok()?.parse().ok()?;
-        let detail = format!("up to {lost} entries were lost when a gateway stopped at {stopped}");
+        let lost = counted(lost, "entry");
+        let detail = format!("up to {lost} went missing when a gateway stopped at {stopped}");
         Some((path, id, detail))
     });
     for (path, id, detail) in gaps.take(MOST_AT_ONCE) {

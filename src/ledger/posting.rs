@@ -7,6 +7,7 @@ use super::error::{ReserveError, Result};
 use super::journal::Entry;
 use super::queue::Work;
 use super::{jobs, recordings};
+use crate::os::terminal::counted;
 use crate::policy::{Amount, Standing};
 
 /// What a transaction decided, in the order of its work. It takes effect only with the commit.
@@ -76,15 +77,15 @@ pub fn post(tx: &mut Transaction, work: &Work, decisions: &mut Decisions) -> Res
         )?;
     }
     if work.lost_audits > 0 {
-        let detail =
-            format!("{} entries were lost while the ledger was unavailable", work.lost_audits);
+        let lost = counted(work.lost_audits, "entry");
+        let detail = format!("{lost} went missing while the ledger was unavailable");
         Entry::event("audit_gap", detail, tx.now).append(tx.db)?;
     }
     if work.lost_corrections > 0 {
         let detail = format!(
-            "{} late replies were lost while the ledger was unavailable, so their calls keep their \
-             earlier charges; the gateway's log has each call's id and cost",
-            work.lost_corrections
+            "{} went missing while the ledger was unavailable; each such call keeps its earlier \
+             charge, and the gateway's log has its id and cost",
+            counted(work.lost_corrections, "late reply")
         );
         Entry::event("audit_gap", detail, tx.now).append(tx.db)?;
     }

@@ -17,7 +17,7 @@ fn an_audit_row_that_the_database_rejects_blocks_no_reservation() {
     host.close();
     assert_eq!(team.budget()["spent"], "2.00");
     let log = team.run(&["log", "--json"]).exits(0).stdout;
-    assert!(log.contains("the database rejected them"), "{log}");
+    assert!(log.contains("the database rejected ") && log.contains("audit_gap"), "{log}");
     team.run(&["ledger", "verify"]).exits(0);
 }
 

@@ -32,7 +32,7 @@ fn entries_that_are_lost_by_stopping_during_an_outage_are_counted_afterwards() {
         assert_eq!(host.call("browse", json!({})).refusal(), None);
     }
     let log = host.close().stderr;
-    assert!(log.contains("up to 3 entries are lost"), "{log}");
+    assert!(log.contains("lost up to 3 entries"), "{log}");
 
     drop(outage);
     let mut host = team.machine(0);

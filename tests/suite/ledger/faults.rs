@@ -29,6 +29,8 @@ impl Shop {
         assert_eq!(host.call("browse", json!({})).refusal(), None);
         assert_eq!(self.mock.calls().len(), sent + 1);
         host.wait_for_stderr(logged);
+        let log = host.stderr();
+        assert!(!log.contains("the ledger is unavailable: the ledger"), "{log}");
     }
 }
 
