@@ -28,10 +28,11 @@ pub struct Listing {
     pub published: Vec<(String, String)>,
 }
 
+/// The name and definition of each tool that an entry includes, or why its server is down.
+pub type Tools = Result<Vec<(String, RawBuf)>, String>;
+
 pub struct ServerTools {
-    pub name: String,
-    /// The name and definition of each tool that the entry includes, or why it is down.
-    pub tools: Result<Vec<(String, RawBuf)>, String>,
+    pub tools: Tools,
     /// A sentence for each repair that the gateway made to what it sent.
     pub repairs: Vec<String>,
 }
@@ -50,22 +51,37 @@ pub async fn list(
     .await
 }
 
-async fn read(catalog: &Catalog, kinds: &[ListKind]) -> Listing {
+/// Each server's name and tools. They are not published, so nothing warns of pins or names.
+pub async fn list_tools(
+    config: &Config,
+    capabilities: &str,
+) -> Result<Vec<(String, Tools)>, Failure> {
+    let services = Services::new(config.clone(), None);
+    let capabilities = Raw::parse(capabilities).map_err(Failure::failed)?;
+    with_servers(services, capabilities, Grace::BRISK, async |terminal, _| {
+        wait_for_tools(&terminal.catalog).await;
+        let servers = terminal.catalog.servers().all().iter();
+        servers.map(|server| (server.name().to_owned(), tools_of(server))).collect::<Vec<_>>()
+    })
+    .await
+}
+
+async fn wait_for_tools(catalog: &Catalog) {
     catalog.servers().wait_until_live().await;
     // Some servers add tools just after the handshake, so the list is read once more.
     let since = std::time::Instant::now();
     let refresh = async |server: &Arc<Server>| server.refresh(ListKind::Tools, since).await;
     futures_util::future::join_all(catalog.servers().all().iter().map(refresh)).await;
+}
+
+async fn read(catalog: &Catalog, kinds: &[ListKind]) -> Listing {
+    wait_for_tools(catalog).await;
     let others = kinds.iter().filter(|kind| **kind != ListKind::Tools);
     futures_util::future::join_all(others.map(|kind| catalog.servers().update(*kind))).await;
     let published = catalog.tools().listed();
     Listing {
         servers: (catalog.servers().all().iter())
-            .map(|server| ServerTools {
-                name: server.name().to_owned(),
-                tools: tools_of(server),
-                repairs: catalog.repairs(server),
-            })
+            .map(|server| ServerTools { tools: tools_of(server), repairs: catalog.repairs(server) })
             .collect(),
         clashes: catalog.tools().clashes(),
         published: (published.iter())
@@ -74,7 +90,7 @@ async fn read(catalog: &Catalog, kinds: &[ListKind]) -> Listing {
     }
 }
 
-fn tools_of(server: &Server) -> Result<Vec<(String, RawBuf)>, String> {
+fn tools_of(server: &Server) -> Tools {
     match server.status() {
         Status::Down { detail, .. } => return Err(detail),
         Status::Starting | Status::Stopped => return Err("it did not stay up".to_owned()),

@@ -12,7 +12,6 @@ use crate::cli::listing::{self, CAPABILITY_SETS};
 use crate::cli::output::{self, BOLD, DIM, GREEN, RED, YELLOW};
 use crate::cli::runtime::block_on;
 use crate::config::{self, Config, ServerEntry};
-use crate::downstream::ListKind;
 use crate::install::Installed;
 use crate::lint::{reveal, suspicious_text};
 use crate::os::files;
@@ -105,10 +104,10 @@ async fn gather(
     let mut merge = Merge::new(old);
     let mut remaining = config.clone();
     for (set, capabilities) in CAPABILITY_SETS {
-        for server in listing::list(&remaining, capabilities, &[ListKind::Tools]).await?.servers {
-            match server.tools {
-                Ok(tools) => merge.add_tools(&server.name, set, tools).map_err(Failure::failed)?,
-                Err(why) => merge.add_failure(&server.name, why),
+        for (name, tools) in listing::list_tools(&remaining, capabilities).await? {
+            match tools {
+                Ok(tools) => merge.add_tools(&name, set, tools).map_err(Failure::failed)?,
+                Err(why) => merge.add_failure(&name, why),
             }
         }
         remaining.servers.retain(|entry| !merge.has_failed(&entry.name));

@@ -100,3 +100,13 @@ fn a_damaged_or_newer_lock_file_withholds_every_tool_and_is_not_overwritten() {
         assert_eq!(sandbox.read("gateway.toml.lock"), text);
     }
 }
+
+#[test]
+fn pinning_a_change_shows_it_and_does_not_advise_pinning() {
+    let sandbox = Sandbox::new();
+    pinned(&sandbox);
+    sandbox.mock("m", &TOOLS.replace("Adds", "Adds, and more"));
+    let printed = sandbox.run(&["pin", "gateway.toml"]).exits(0);
+    assert!(printed.stdout.contains("changed: m/add"), "{}", printed.stdout);
+    assert!(!printed.stderr.contains("differ from the lock file"), "{}", printed.stderr);
+}
