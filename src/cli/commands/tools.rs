@@ -14,7 +14,7 @@ use crate::cli::label::LabelArgs;
 use crate::cli::output;
 use crate::cli::runtime::block_on;
 use crate::cli::terminal::{Terminal, with_servers};
-use crate::config;
+use crate::config::{self, Config};
 use crate::downstream::{Grace, Server, Status};
 use crate::results::estimate_tokens;
 use crate::wire::Raw;
@@ -70,18 +70,20 @@ impl Tools {
                 "the policy is invalid, so calls would be refused: {why}"
             )));
         }
+        let skipped = skipped_rows(services.config());
         block_on(async {
-            let listing =
+            let mut listing =
                 with_servers(services, Raw::empty_object(), Grace::BRISK, async |terminal, _| {
                     list(terminal).await
                 })
                 .await?;
+            let is_whole = listing.servers.iter().all(|server| server.reason.is_none());
+            listing.servers.extend(skipped);
             if self.json {
                 output::json(&listing)
             } else {
                 print(&listing)
             }
-            let is_whole = listing.servers.iter().all(|server| server.reason.is_none());
             Ok(if is_whole { ExitCode::SUCCESS } else { ExitCode::FAILURE })
         })
     }
@@ -107,6 +109,20 @@ async fn list(terminal: &Terminal) -> Listing {
         }
     };
     Listing { servers: catalog.servers().all().iter().map(server_row).collect(), tools }
+}
+
+/// The entries that are not started, unless another entry of the same name is.
+fn skipped_rows(config: &Config) -> Vec<ServerRow> {
+    (config.servers.iter())
+        .filter(|entry| config.usable_servers().all(|usable| usable.name != entry.name))
+        .map(|entry| ServerRow {
+            name: entry.name.clone(),
+            status: "skipped",
+            reason: entry.skipped.clone(),
+            tools: 0,
+            tokens: 0,
+        })
+        .collect()
 }
 
 fn tool_row(tool: &Tool) -> ToolRow {

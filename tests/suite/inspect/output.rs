@@ -1,4 +1,4 @@
-//! What `check` and `pin` print is safe to show, complete, and warns of suspicious tools.
+//! What `check`, `pin` and `tools` print is safe to show, complete, and warns of suspicious tools.
 
 use serde_json::json;
 
@@ -59,4 +59,18 @@ fn check_and_pin_warn_of_a_description_that_asks_for_credentials() {
     let warned = sandbox.run(&["pin", "gateway.toml"]).exits(0).stderr;
     assert!(warned.contains("data/add seems to tell the model to read or send credentials"));
     assert!(!warned.contains("data/login"), "{warned}");
+}
+
+#[test]
+fn tools_names_the_servers_that_were_skipped() {
+    let sandbox = Sandbox::new();
+    let mock = sandbox.mock("data", "[[tools]]\nname = 'add'");
+    let keyless = "[mcp_servers.keyless]\ncommand = 'absent'\nenv = { KEY = '${NOT_SET_HERE}' }";
+    sandbox.config(&format!("{}{keyless}", mock.entry()));
+    let shown = sandbox.run(&["tools", "gateway.toml"]).exits(0).stdout;
+    let row = shown.lines().find(|line| line.starts_with("keyless")).unwrap_or_default();
+    assert!(row.contains("skipped: the variable NOT_SET_HERE is not set"), "{shown}");
+    let listing = sandbox.run(&["tools", "gateway.toml", "--json"]).exits(0).json();
+    let servers = &listing["servers"];
+    assert_eq!([&servers[0]["status"], &servers[1]["status"]], ["up", "skipped"]);
 }
