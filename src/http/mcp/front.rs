@@ -121,7 +121,15 @@ impl Front {
         match (path, method) {
             ("/mcp" | "/mcp/", &Method::POST) => {
                 let limit = self.services.config().limits.host_message;
-                post::answer(tenant, request, claim, limit).await
+                let token = headers.get(header::AUTHORIZATION).cloned();
+                let answer = post::answer(tenant, request, claim, limit).await;
+                // The token may have been revoked while the body arrived.
+                if answer.is_err() && tenant.is_dismissed() {
+                    let headers: HeaderMap =
+                        token.into_iter().map(|token| (header::AUTHORIZATION, token)).collect();
+                    self.tenant(&headers).await?;
+                }
+                answer
             }
             ("/mcp" | "/mcp/", _) => manage_session(tenant, method, headers, claim),
             ("/metrics", _) if is_read => {

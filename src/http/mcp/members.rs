@@ -199,6 +199,7 @@ impl Members {
     }
 
     fn dismiss(&self, tenant: Arc<Tenant>) {
+        tenant.dismiss();
         self.leaving.spawn(async move { tenant.close(Grace::HURRIED).await });
     }
 }

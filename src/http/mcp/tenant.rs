@@ -50,6 +50,8 @@ struct Table {
     /// Shared by all the modern requests.
     modern: Option<Arc<Hosted>>,
     is_closed: bool,
+    /// It is closed because the principal's access changed, while the gateway goes on.
+    is_dismissed: bool,
 }
 
 /// A session, with what HTTP adds to it.
@@ -183,6 +185,17 @@ impl Tenant {
         join_all(open.iter().map(|hosted| hosted.session.drain(patience))).await;
     }
 
+    /// Takes no more requests, because the principal's access has changed.
+    pub fn dismiss(&self) {
+        let mut table = self.table.lock();
+        table.is_closed = true;
+        table.is_dismissed = true;
+    }
+
+    pub fn is_dismissed(&self) -> bool {
+        self.table.lock().is_dismissed
+    }
+
     /// Stops every server.
     pub async fn close(&self, grace: Grace) {
         let open = self.shut();
@@ -272,7 +285,11 @@ impl Table {
 
     fn ensure_open(&self) -> Result<(), Rejection> {
         if self.is_closed {
-            let message = "The gateway is stopping. Nothing was sent.";
+            let message = if self.is_dismissed {
+                "Your access changed while this request arrived. Nothing was sent, so try again."
+            } else {
+                "The gateway is stopping. Nothing was sent."
+            };
             return Err(Rejection::new(StatusCode::SERVICE_UNAVAILABLE, message));
         }
         Ok(())

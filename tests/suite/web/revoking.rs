@@ -1,5 +1,9 @@
 //! Edits that take access away.
 
+use std::io::{Read, Write};
+use std::net::TcpStream;
+use std::time::Duration;
+
 use reqwest::Method;
 use serde_json::json;
 
@@ -76,4 +80,36 @@ fn a_removed_principals_stream_ends_though_no_request_comes() {
     assert_eq!(stream.status(), 200);
     edit(&served, ANN, "");
     stream.text().expect("the stream ends");
+}
+
+#[test]
+fn a_request_whose_access_changes_while_it_arrives_is_told_so() {
+    const CONTINUE: &[u8] = b"HTTP/1.1 100 Continue\r\n\r\n";
+    let body = r#"{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-11-25",
+        "capabilities":{},"clientInfo":{"name":"test","version":"1"}}}"#;
+    for (token, code, why) in
+        [("bob-old", "HTTP/1.1 401", "token"), ("bob-new", "HTTP/1.1 503", "access changed")]
+    {
+        let served = Served::start(BOB, &[]);
+        let mut stream = TcpStream::connect(&served.address).unwrap();
+        stream.set_read_timeout(Some(Duration::from_secs(60))).unwrap();
+        let head = format!(
+            "POST /mcp HTTP/1.1\r\nhost: localhost\r\nauthorization: Bearer {token}\r\n\
+             content-type: application/json\r\naccept: application/json, text/event-stream\r\n\
+             connection: close\r\nexpect: 100-continue\r\ncontent-length: {}\r\n\r\n",
+            body.len()
+        );
+        stream.write_all(head.as_bytes()).unwrap();
+        // The gateway asks for the body only after it has accepted the token.
+        let mut interim = vec![0; CONTINUE.len()];
+        stream.read_exact(&mut interim).unwrap();
+        assert_eq!(interim, CONTINUE);
+        edit(&served, "bob-old", "bob-next");
+        assert_eq!(status(&served, "bob-old"), 401);
+
+        stream.write_all(body.as_bytes()).unwrap();
+        let mut answer = String::new();
+        stream.read_to_string(&mut answer).unwrap();
+        assert!(answer.starts_with(code) && answer.contains(why), "{answer}");
+    }
 }
