@@ -38,7 +38,7 @@ pub struct RemoteOptions {
     /// The redirect address that you registered for that client
     #[arg(long, value_name = "URL")]
     pub redirect_uri: Option<String>,
-    /// What the authorization server calls itself, where that is not its address
+    /// The `issuer` in the OAuth server's metadata, if it differs from that server's address
     #[arg(long, value_name = "URL")]
     pub issuer: Option<String>,
 }

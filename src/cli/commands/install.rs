@@ -18,9 +18,11 @@ use crate::sandbox::{self, SetupError};
 /// Put the gateway in front of a host's servers
 ///
 /// Each entry gets `gateway wrap` in front of its server, so its tools keep their names.
-/// All entries share one policy file, which at first only observes. The diff is shown first, and
-/// the old text is kept. --host and --all take every file that is read for this user and in
-/// this folder. With none of those and no FILE, lists the hosts' files.
+/// All entries share one policy file, whose budget counts spending and refuses nothing until you
+/// give --budget. The command shows a diff, asks, and keeps a backup of each file that it changes.
+///
+/// Name one FILE, or use --host or --all to change the hosts' files for this user and in this
+/// folder. With no arguments, the command only lists the hosts' files that it finds.
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:
   gateway install

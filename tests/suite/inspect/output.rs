@@ -74,3 +74,17 @@ fn tools_names_the_servers_that_were_skipped() {
     let servers = &listing["servers"];
     assert_eq!([&servers[0]["status"], &servers[1]["status"]], ["up", "skipped"]);
 }
+
+#[test]
+fn the_help_says_what_install_does_by_default_and_what_an_issuer_is() {
+    let sandbox = Sandbox::new();
+    for (command, wanted) in [
+        ("install", "refuses nothing until you give --budget"),
+        ("install", "With no arguments, the command only lists"),
+        ("wrap", "in the OAuth server's metadata"),
+    ] {
+        let help = sandbox.run(&[command, "--help"]).exits(0).stdout;
+        let unwrapped = help.split_whitespace().collect::<Vec<_>>().join(" ");
+        assert!(unwrapped.contains(wanted), "{help}");
+    }
+}
