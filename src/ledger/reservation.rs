@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use jiff::SignedDuration;
 use tokio::sync::oneshot;
 
 use super::call::{Outcome, Settlement};
@@ -11,6 +12,9 @@ use super::meter::MeteredClaim;
 use super::queue::{ANSWER_WITHIN, Ending, Hold, Urgency};
 use super::writer::WriterHandle;
 use crate::policy::{Amount, Standing, Unit};
+
+/// For how long the budgets as a hold saw them may stand in for those after its charge.
+const FRESH_FOR: SignedDuration = SignedDuration::from_millis(25);
 
 /// Proof that a call's price is held in the ledger. Dropping it charges the whole price as
 /// `unknown`, since the call may have been sent.
@@ -41,7 +45,7 @@ impl Reservation {
             && charge == price
             && settlement.started_job.is_none()
             && settlement.result.is_none();
-        if self.may_defer && is_plain && self.is_in_its_windows() {
+        if self.may_defer && is_plain && self.has_fresh_standings() {
             self.end(settlement, Urgency::Deferred, None);
         } else {
             let (reply, answer) = oneshot::channel();
@@ -67,9 +71,11 @@ impl Reservation {
         self.open = None;
     }
 
-    fn is_in_its_windows(&self) -> bool {
+    /// During a longer call others may have spent much, and the model is told what is left.
+    fn has_fresh_standings(&self) -> bool {
         let now = self.writer.now();
-        self.standings.iter().all(|standing| standing.resets_at.is_none_or(|end| now < end))
+        self.open.as_ref().is_some_and(|open| now.duration_since(open.0.at).abs() < FRESH_FOR)
+            && self.standings.iter().all(|standing| standing.resets_at.is_none_or(|end| now < end))
     }
 
     fn price(&self) -> Amount {

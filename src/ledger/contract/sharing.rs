@@ -9,9 +9,10 @@ use crate::policy::{Mode, Per};
 async fn a_call_settles_in_the_window_that_reserved_it() {
     let site = Site::new().await;
     let (ledger, budget) = (site.open_deferring(), claim(daily("1")));
+    *site.now.lock() = "2026-03-10T23:59:59.999Z".parse().unwrap();
     let held = ledger.hold("1", &budget).await.unwrap();
     assert_eq!(held.standings()[0].resets_at.unwrap().to_string(), "2026-03-11T00:00:00Z");
-    site.pass_hours(12);
+    *site.now.lock() += SignedDuration::from_millis(1);
     assert_eq!(held.settle(ended(Outcome::Success, "1")).await[0].remaining(), amount("1"));
     ledger.buy("1", &budget).await.unwrap();
     ledger.assert_sound().await;
@@ -183,4 +184,14 @@ async fn another_ledger_in_the_same_place_is_refused() {
     site.tamper("UPDATE ledger SET id = 'other'").await;
     let refused = ledger.hold("1", &budget).await.unwrap_err();
     assert!(matches!(refused, ReserveError::Unavailable(LedgerError::Damaged(_))), "{refused}");
+}
+
+#[tokio::test]
+async fn a_slow_call_is_told_what_others_spent_meanwhile() {
+    let (site, budget) = (Site::new().await, claim(daily("10")));
+    let ledger = site.open_deferring();
+    let held = ledger.hold("1", &budget).await.unwrap();
+    site.open().buy("8", &budget).await.unwrap();
+    *site.now.lock() += SignedDuration::from_millis(100);
+    assert_eq!(held.settle(ended(Outcome::Success, "1")).await[0].remaining(), amount("1"));
 }
