@@ -5,7 +5,7 @@
 //! AppData. What is there already stays in use, by a path that leads every process to one file.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use etcetera::BaseStrategy;
 
@@ -103,7 +103,7 @@ impl WindowsProfile {
     fn package_copies(&self, path: &Path) -> Vec<PathBuf> {
         let roots = [(&self.roaming, "Roaming"), (&self.local, "Local")];
         let inside = roots.iter().find_map(|(root, name)| {
-            Some(Path::new("LocalCache").join(name).join(path.strip_prefix(root).ok()?))
+            Some(Path::new("LocalCache").join(name).join(below(root, path)?))
         });
         let Some(inside) = inside else { return Vec::new() };
         let packages = fs::read_dir(self.local.join("Packages")).into_iter().flatten().flatten();
@@ -111,6 +111,18 @@ impl WindowsProfile {
         copies.sort();
         copies
     }
+}
+
+/// The rest of `path` after `root`. Windows ignores case, and people type `c:\users\me\appdata`.
+fn below<'a>(root: &Path, path: &'a Path) -> Option<&'a Path> {
+    let folded = |part: Component<'_>| part.as_os_str().to_string_lossy().to_lowercase();
+    let mut rest = dunce::simplified(path).components();
+    for part in root.components() {
+        if folded(rest.next()?) != folded(part) {
+            return None;
+        }
+    }
+    Some(rest.as_path())
 }
 
 #[cfg(test)]
@@ -161,6 +173,15 @@ mod tests {
             assert_eq!(profile.ledger_dir(&profile.state_dir()), profile.home.join(PACKAGED));
             assert_eq!(profile.policy(), profile.home.join(PACKAGED).join(POLICY));
         }
+    }
+
+    #[test]
+    fn appdata_in_another_case_leads_to_the_same_ledger() {
+        let (_root, profile) = profile(&[PACKAGED]);
+        let typed = profile.home.join("roaming/gateway");
+        assert_eq!(profile.ledger_dir(&typed), profile.home.join(PACKAGED));
+        let beside = profile.home.join("Roaming2/gateway");
+        assert_eq!(profile.ledger_dir(&beside), beside);
     }
 
     #[test]
