@@ -30,9 +30,11 @@ impl LastingCopy {
     pub fn of_this_program(state_dir: &Path) -> Option<Self> {
         let source = Some(real(&std::env::current_exe().ok()?)).filter(|it| is_in_package(it))?;
         // The state folder of macOS has a space in its path, at which some hosts split a command.
+        // That of Windows may be in AppData, where a packaged host hides what its children write.
         let is_free = Environment::current().forced_state_dir.is_none();
         let folders = etcetera::choose_base_strategy().ok().filter(|_| is_free);
-        let folder = folders.and_then(|folders| folders.state_dir());
+        let folder = folders
+            .map(|it| it.state_dir().unwrap_or_else(|| it.home_dir().join(".local").join("state")));
         let folder = folder.map_or_else(|| state_dir.to_owned(), |it| it.join("gateway"));
         let name = format!("gateway{}", std::env::consts::EXE_SUFFIX);
         Some(Self { source, path: folder.join("bin").join(name) })

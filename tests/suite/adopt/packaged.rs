@@ -98,6 +98,17 @@ fn nothing_is_copied_without_consent_or_without_an_entry_to_start_it() {
 }
 
 #[test]
+fn the_copy_is_outside_appdata_even_if_the_state_is_there() {
+    let (sandbox, package) = with_host();
+    sandbox.write("home/AppData/Roaming/gateway/backups/earlier", "");
+    let mut install = sandbox.program(&package.program);
+    install.args(INSTALL).env_remove("GATEWAY_STATE_DIR");
+    Finished::run(install, "").exits(0);
+    let folder = sandbox.path("home/.local/state/gateway/bin");
+    assert_eq!(program_of(&sandbox, "web"), folder.join(program_name()));
+}
+
+#[test]
 fn an_older_copy_is_reported_and_replaced_while_it_runs() {
     let (sandbox, package) = installed();
     let file = sandbox.read(".mcp.json");
