@@ -1,6 +1,7 @@
 //! The gateway between clients and servers that others wrote. `tests/interop/run` installs them.
 
 mod clients;
+// Only Linux confines servers.
 #[cfg(target_os = "linux")]
 mod confined;
 mod installed;

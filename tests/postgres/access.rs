@@ -1,4 +1,5 @@
 //! Passwords and TLS.
+// The server wants its key to have an owner and permission bits.
 #![cfg(unix)]
 
 use std::fs;

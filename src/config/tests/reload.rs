@@ -27,6 +27,7 @@ fn an_edit_of_the_same_length_is_seen_at_once_and_only_once() {
     assert!(watch.changed().is_none());
 }
 
+// Windows does not say which file system holds a file, so no stamps are given there.
 #[cfg(unix)]
 #[test]
 fn stamps_are_given_once_the_files_have_settled_and_show_the_next_edit() {

@@ -40,6 +40,7 @@ fn an_edit_governs_a_call_that_is_made_at_once() {
     }
 }
 
+// Windows lets only administrators make links.
 #[cfg(unix)]
 #[test]
 fn a_link_that_is_turned_to_a_file_of_the_same_length_and_time_is_an_edit() {
