@@ -74,6 +74,10 @@ impl Runner<'_> {
         let mut waiting = priced.iter().peekable();
         let mut flying = FuturesUnordered::new();
         loop {
+            // Once for all the calls that start now, so that they keep their order.
+            if run.stop.is_none() && waiting.peek().is_some() {
+                self.services.catch_up_with_edits().await;
+            }
             while run.stop.is_none() && flying.len() < concurrency {
                 let committed = run.spent.saturating_add(reserved);
                 let fits = |call: &&Priced| {

@@ -190,6 +190,18 @@ fn a_price_that_rises_in_mid_run_cannot_pass_the_ceiling() {
 }
 
 #[test]
+fn a_limit_that_is_lowered_in_mid_run_stops_the_next_call() {
+    let shop = Shop::new(&policy("99", "price = 1"));
+    let mut host = shop.host();
+    let id = host.start_call(BATCH, json!({ "calls": calls("queue", 5), "concurrency": 1 }));
+    shop.server.wait_for("tools/call", 1);
+    // No request follows the edit, since that would put it into force.
+    shop.configure(&policy("1", "price = 1"), "");
+    shop.open_the_queue();
+    assert_eq!(counts(&host.reply(id).result()["structuredContent"]), json!([1, 4, "1.00", true]));
+}
+
+#[test]
 fn cancelling_a_batch_starts_no_more_calls() {
     let shop = Shop::new(&policy("9", "price = 1"));
     let mut host = shop.host();
