@@ -37,6 +37,8 @@ pub struct LedgerSettings {
     pub url: Option<String>,
     pub keep_free_calls_for: Duration,
     pub keep_recordings_for: Duration,
+    /// Whether a reply may leave just before its charge is written. No config key sets this.
+    pub defers_settlements: bool,
 }
 
 impl Default for LedgerSettings {
@@ -46,6 +48,7 @@ impl Default for LedgerSettings {
             url: None,
             keep_free_calls_for: 30 * DAY,
             keep_recordings_for: 7 * DAY,
+            defers_settlements: true,
         }
     }
 }

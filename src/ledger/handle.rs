@@ -47,7 +47,7 @@ impl Ledger {
             writer: Arc::new(WriterHandle::new(database.clone(), settings.keep_free_calls_for)),
             database,
             pool: Arc::new(Semaphore::new(POOL_SIZE)),
-            defers_settlements: settings.url.is_none(),
+            defers_settlements: settings.defers_settlements && settings.url.is_none(),
             keep_recordings_for: settings.keep_recordings_for,
         }
     }

@@ -111,6 +111,8 @@ fn staged_config(stage: &Stage) -> Result<(Config, usize), Failure> {
     let mut config = config::load(&scenario.config)?;
     // A test must never spend from a shared ledger.
     config.ledger.url = None;
+    // The runner reads each charge from the ledger as soon as it has the reply.
+    config.ledger.defers_settlements = false;
     let is_policy_file = config.servers.is_empty();
     config.findings.retain(|finding| finding.rule != "no-servers");
     let program = std::env::current_exe().map_err(Failure::failed)?;
