@@ -170,12 +170,17 @@ impl Driver {
         Gauges::read(self.pid(), &self.rig.sandbox.state_dir())
     }
 
-    /// Ends the input once all is answered. The ledger must then agree with what the host was told.
-    pub fn finish(mut self) -> Books {
-        self.drain();
+    /// Waits until every call so far has its entry.
+    pub fn wait_for_the_ledger(&self) {
         eventually(&format!("{:?} in the ledger", self.books), || {
             (self.rig.books().calls >= self.books.calls).then_some(())
         });
+    }
+
+    /// Ends the input once all is answered. The ledger must then agree with what the host was told.
+    pub fn finish(mut self) -> Books {
+        self.drain();
+        self.wait_for_the_ledger();
         assert!(self.rig.processes() > 1);
         self.input = None;
         while let Some(message) = self.receive() {

@@ -61,6 +61,8 @@ fn no_kind_of_request_leaves_memory_behind_while_a_server_is_not_reading() {
     rig.add_server("stuck", stops, "");
     let mut driver = Driver::start(rig);
     driver.request("tools/call", serde_json::json!({ "name": "mcp__stuck__stop" }));
+    // The first write to the ledger takes most of a MiB, which would count against the first kind.
+    driver.wait_for_the_ledger();
     // By default only the kinds that add nothing to the ledger, whose cache would have to fill first.
     let is_long = setting("STRESS_CALLS", 0) as usize >= FILLS_CACHES;
     let is_call = |kind: &Kind| matches!(kind.request, Request::Call(_) | Request::Padded(..));
