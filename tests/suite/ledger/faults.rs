@@ -86,6 +86,7 @@ fn a_running_gateway_does_not_count_from_zero_in_a_new_state_folder() {
     let shop = Shop::with_limit("1");
     let mut host = shop.start();
     assert_eq!(buy(&mut host).refusal(), None);
+    shop.wait_for_charges();
     fs::rename(shop.sandbox.state_dir(), shop.sandbox.path("moved")).unwrap();
     shop.sandbox.run(&["call", "gateway.toml", "buy"]).exits(0);
     shop.assert_fails_closed(&mut host, "replaced while in use");
@@ -98,6 +99,7 @@ fn a_gateway_whose_state_folder_is_gone_makes_no_ledger_and_takes_the_old_one_ba
     let shop = Shop::with_limit("1");
     let mut host = shop.start();
     assert_eq!(buy(&mut host).refusal(), None);
+    shop.wait_for_charges();
     // The catalog is saved a moment after the start, which would make the folder again.
     eventually("the saved catalog", || {
         shop.sandbox.state_dir().join("catalogs").read_dir().ok()?.next()?.ok()
@@ -110,6 +112,7 @@ fn a_gateway_whose_state_folder_is_gone_makes_no_ledger_and_takes_the_old_one_ba
 
     fs::rename(shop.sandbox.path("moved"), shop.sandbox.state_dir()).unwrap();
     assert_eq!(buy(&mut host).refusal(), None);
+    shop.wait_for_charges();
     assert_eq!(shop.budget()["spent"], "0.20");
 }
 
@@ -203,6 +206,7 @@ fn a_locked_ledger_refuses_and_then_catches_up() {
     eventually("the refusal and the free call in the log", || {
         (shop.sandbox.log().len() == 4).then_some(())
     });
+    shop.wait_for_charges();
     assert_eq!(shop.budget()["spent"], "0.20");
 }
 

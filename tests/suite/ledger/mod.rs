@@ -13,7 +13,7 @@ mod reports;
 
 use serde_json::{Value, json};
 
-use crate::support::{Host, Message, Mock, Sandbox};
+use crate::support::{Host, Message, Mock, Sandbox, eventually};
 
 const TOOLS: &str = r#"
 [[tools]]
@@ -28,7 +28,7 @@ name = "hang"
 steps = [{ wait = "forever" }]
 "#;
 
-/// With this, commits do not wait for the disk, and a charge may be written after its reply.
+/// With this, commits do not wait for the disk.
 const UNSYNCED: &str = "[ledger]\nsync = 'normal'\n";
 
 /// A server whose tools, except `browse`, cost 0.10 against a budget that never resets.
@@ -62,6 +62,11 @@ impl Shop {
 
     fn budget(&self) -> Value {
         self.sandbox.run(&["status", "--json"]).exits(0).json()["budgets"][0].take()
+    }
+
+    /// The charge of a quick call is written just after its reply.
+    fn wait_for_charges(&self) {
+        eventually("the charges", || (self.budget()["reserved"] == "0.00").then_some(()));
     }
 }
 

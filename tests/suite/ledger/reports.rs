@@ -151,9 +151,12 @@ fn status_shows_a_process_budget_as_the_last_gateway_left_it() {
     let mut first = shop.start();
     buy(&mut first);
     buy(&mut first);
+    shop.wait_for_charges();
     assert!(line().contains("0.20 of 0.20 USD, 0.00 left"), "{}", line());
     assert!(line().contains("the gateway that drew last"), "{}", line());
-    buy(&mut shop.start());
+    let mut second = shop.start();
+    buy(&mut second);
+    shop.wait_for_charges();
     assert!(line().contains("0.10 of 0.20 USD, 0.10 left"), "{}", line());
 }
 
@@ -162,6 +165,7 @@ fn status_says_how_far_over_a_budget_is() {
     let shop = Shop::with_limit("1");
     let mut host = shop.start();
     (0..3).for_each(|_| drop(buy(&mut host)));
+    shop.wait_for_charges();
     shop.sandbox.config(&shop.sandbox.read("gateway.toml").replace("limit = 1", "limit = 0.25"));
     assert!(shop.sandbox.run(&["status", "gateway.toml"]).stdout.contains("0.05 over"));
     let json = shop.sandbox.run(&["status", "gateway.toml", "--json"]).json();

@@ -133,7 +133,8 @@ fn processes_that_share_a_login_refresh_it_once() {
         }
         assert_eq!(protected.requests_to("/token"), 1 + round);
     }
-    assert_eq!(spent(&mut hosts[0]), 28.0);
+    // A gateway writes its own charges before it says what is spent.
+    assert_eq!(hosts.each_mut().map(spent).last(), Some(&28.0));
 }
 
 #[test]
