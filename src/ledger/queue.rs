@@ -17,7 +17,7 @@ pub const ANSWER_WITHIN: Duration = Duration::from_secs(4);
 /// How long audit rows gather before they are written.
 const AUDIT_DELAY: Duration = Duration::from_millis(50);
 /// How long deferred settlements, which nobody waits for, gather before they are written.
-const SETTLEMENT_DELAY: Duration = Duration::from_millis(1);
+const SETTLEMENT_DELAY: Duration = Duration::from_micros(250);
 /// Once this many audit rows wait, they are written at once.
 const FULL_BATCH: usize = 256;
 /// While the ledger cannot be written, audit rows beyond this many are counted and dropped.
