@@ -11,7 +11,7 @@ use tempfile::TempDir;
 use super::home;
 use super::host::Host;
 use super::mock::{Listening, Mock};
-use super::process::Finished;
+use super::process::{Finished, eventually};
 
 pub const GATEWAY: &str = env!("CARGO_BIN_EXE_gateway");
 
@@ -69,7 +69,8 @@ impl Sandbox {
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         let draft = path.with_added_extension("draft");
         fs::write(&draft, contents).unwrap();
-        fs::rename(&draft, &path).unwrap();
+        // Windows refuses for the moment in which a gateway reads the file.
+        eventually(&format!("{name} to be replaced"), || fs::rename(&draft, &path).ok());
         path
     }
 
