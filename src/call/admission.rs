@@ -8,11 +8,13 @@ use tokio::task::spawn_blocking;
 
 use super::context::Call;
 use super::{stages, validation};
-use crate::catalog::Tool;
+use crate::catalog::{Miss, Tool};
 use crate::downstream::Lease;
 use crate::policy::{Admission, Refusal, RefusalCode, excerpt};
 use crate::results::REFERENCE_PREFIX;
 use crate::wire::{Message, RpcError};
+
+const MEND_THE_ENTRY: &str = "Retrying will not help. Tell the user to run `gateway check`.";
 
 /// A call that passed every gate, for a server that is running.
 pub struct Admitted {
@@ -89,13 +91,21 @@ async fn route(call: &mut Call, request: &Message) -> Result<(Arc<Tool>, Lease),
         None => invalid(format!("Unknown tool: {}", excerpt(&name))),
         Some(server) => {
             call.address_to(server);
-            server_unavailable(&call.host().redacted_cause(server, &miss)).into()
+            let why = call.host().redacted_cause(server, &miss);
+            match miss {
+                Miss::BadEntry(_) => not_sent(&why, MEND_THE_ENTRY),
+                _ => server_unavailable(&why),
+            }
+            .into()
         }
     })
 }
 
 pub fn server_unavailable(why: &dyn Display) -> Refusal {
-    let message =
-        format!("{why}. The call was not sent and nothing was charged. Retrying later may help.");
+    not_sent(why, "Retrying later may help.")
+}
+
+fn not_sent(why: &dyn Display, advice: &str) -> Refusal {
+    let message = format!("{why}. The call was not sent and nothing was charged. {advice}");
     Refusal::new(RefusalCode::ServerUnavailable, message)
 }

@@ -118,3 +118,20 @@ fn the_log_escapes_what_a_terminal_would_act_on() {
     assert_eq!(printed.json()["tool"], name);
     assert!(!printed.stdout.contains(['\u{9b}', '\u{202e}']), "{}", printed.stdout);
 }
+
+#[test]
+fn a_call_to_a_skipped_server_is_not_advised_to_retry() {
+    let sandbox = Sandbox::new();
+    sandbox.config("[mcp_servers.web]\ncommand = 'web'\nenv = { KEY = '${NOT_SET_ANYWHERE}' }\n");
+    let refused = start(&sandbox).call("mcp__web__search", json!({}));
+    assert_eq!(refused.refusal(), Some("SERVER_UNAVAILABLE"));
+    assert!(refused.text().contains("Retrying will not help"), "{refused:?}");
+}
+
+#[test]
+fn an_unknown_id_is_not_shown_as_an_empty_log() {
+    let sandbox = shop("");
+    start(&sandbox).call("buy", json!({}));
+    let told = sandbox.run(&["log", "--call", "0123456789abcdef"]).exits(0).stderr;
+    assert!(told.contains("No entry with this id"), "{told}");
+}

@@ -94,7 +94,10 @@ impl Args {
                     "{DIM}The last {SCREENFUL} entries. For more: --limit N{DIM:#}"
                 ));
             } else if printer.printed == 0 && !self.json && limit != Some(0) {
-                output::note("No entries.");
+                output::note(match filter.call_id {
+                    Some(_) => "No entry with this id was found. `gateway log` lists the ids.",
+                    None => "No entries.",
+                });
             }
             Ok(ExitCode::SUCCESS)
         })
