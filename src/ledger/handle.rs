@@ -30,7 +30,7 @@ pub struct Ledger {
     pub(super) writer: Arc<WriterHandle>,
     pub(super) pool: Arc<Semaphore>,
     /// Whether a settlement that changes no total may be written after the reply has left.
-    pub(super) defers_settlements: bool,
+    defers_settlements: bool,
     pub(super) keep_recordings_for: Duration,
 }
 

@@ -159,3 +159,16 @@ fn staged_config(stage: &Stage) -> Result<(Config, usize), Failure> {
 fn unusable(path: &Path, why: impl std::fmt::Display) -> Failure {
     Failure::unusable(format_args!("{}: {why}", path.display()))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_gateway_under_test_writes_each_charge_before_its_reply() {
+        let scenario = Scenario::load(Path::new("fixtures/scenarios/observe.toml")).unwrap();
+        let folder = tempfile::tempdir().unwrap();
+        let staged = staged_config(&Stage { scenario: &scenario, folder: folder.path() });
+        assert!(staged.is_ok_and(|(config, _)| !config.ledger.defers_settlements));
+    }
+}

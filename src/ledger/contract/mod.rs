@@ -53,7 +53,8 @@ impl Site {
     }
 
     fn open_on(&self, database: Database) -> Ledger {
-        Ledger { defers_settlements: false, ..Ledger::with_database(&self.settings, database) }
+        let settings = LedgerSettings { defers_settlements: false, ..self.settings.clone() };
+        Ledger::with_database(&settings, database)
     }
 
     fn open_deferring(&self) -> Ledger {
