@@ -3,6 +3,8 @@
 use std::fs::{self, File};
 use std::io::{Seek, Write};
 use std::process::Command;
+use std::thread;
+use std::time::Duration;
 
 use crate::client::{COST, Client};
 use crate::stage::{DEFAULT_SYNC, NORMAL, Stage, is_installed, priced, server};
@@ -10,6 +12,8 @@ use crate::stage::{DEFAULT_SYNC, NORMAL, Stage, is_installed, priced, server};
 /// The filter stops the gateway only at a flush, so that it otherwise keeps its pace.
 const STRACE: [&str; 5] = ["strace", "-f", "--seccomp-bpf", "-e", "trace=fsync,fdatasync"];
 const CALLS: usize = 2000;
+/// With no pause, a charge would share the next call's flush, even if it asked for one of its own.
+const PAUSE: Duration = Duration::from_millis(1);
 
 /// A file of one page, which is on the disk already, so that a flush allocates nothing.
 pub struct Page {
@@ -34,7 +38,7 @@ impl Page {
 }
 
 pub fn count(stage: &Stage) {
-    println!("\nFlushes for each priced call, over {CALLS} calls in a row");
+    println!("\nFlushes for each priced call, over {CALLS} calls that are {PAUSE:?} apart");
     let can_trace = is_installed("strace", &[&STRACE[..], &["true"]].concat());
     for (name, sync) in [("default sync", DEFAULT_SYNC), ("sync = normal", NORMAL)] {
         let figure = if can_trace {
@@ -56,7 +60,10 @@ fn traced(stage: &Stage, sync: &str, calls: usize) -> f64 {
     strace.arg(gateway.get_program()).args(gateway.get_args());
     strace.envs(gateway.get_envs().filter_map(|(name, value)| Some((name, value?))));
     let mut client = Client::over_stdio(strace, "mcp__s__").checked("small", COST);
-    (0..calls).for_each(|_| client.calls("small", 1));
+    for _ in 0..calls {
+        thread::sleep(PAUSE);
+        client.calls("small", 1);
+    }
     drop(client);
     assert_eq!(setup.audited_calls(), calls as u64 + 1);
     // The second half of an interrupted line has no bracket after the name.
