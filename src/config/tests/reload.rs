@@ -113,10 +113,10 @@ fn an_error_at_the_start_that_may_hide_the_groups_gives_nobody_every_tool() {
     };
     for (more, expected) in [(auth, false), ("groups = 'research'\n", false), ("", true)] {
         let folder = Folder::new();
-        let config = folder.load("gateway.toml", &[CONFIG, ann, more].concat());
+        let config = folder.load("gateway.toml", [CONFIG, ann, more].concat());
         let mut watch = PolicyWatch::new(&config);
         assert_eq!(have_every_tool(&watch), [expected; 2], "{more}");
-        folder.write("team.toml", &team("0.01"));
+        folder.write("team.toml", team("0.01"));
         assert!(watch.changed().unwrap().is_ok(), "{more}");
         assert_eq!(have_every_tool(&watch), [true; 2], "{more}");
     }
