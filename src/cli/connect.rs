@@ -3,12 +3,11 @@
 use super::failure::Failure;
 use super::listing::{self, ALL_CAPABILITIES};
 use crate::config::Config;
-use crate::downstream::ListKind;
 use crate::lint::{self, Live, LiveServer};
 
 pub async fn connect(config: &Config) -> Result<Live, Failure> {
     let config = lint::startable(config);
-    let listing = listing::list(&config, ALL_CAPABILITIES, &ListKind::ALL).await?;
+    let listing = listing::list(&config, ALL_CAPABILITIES).await?;
     let servers = config.servers.into_iter().zip(listing.servers);
     Ok(Live {
         servers: servers

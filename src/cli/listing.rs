@@ -37,18 +37,9 @@ pub struct ServerTools {
     pub repairs: Vec<String>,
 }
 
-/// Tools are always read. Other `kinds` of list only add to the repairs.
-pub async fn list(
-    config: &Config,
-    capabilities: &str,
-    kinds: &[ListKind],
-) -> Result<Listing, Failure> {
-    let services = Services::new(config.clone(), None);
-    let capabilities = Raw::parse(capabilities).map_err(Failure::failed)?;
-    with_servers(services, capabilities, Grace::BRISK, async |terminal, _| {
-        read(&terminal.catalog, kinds).await
-    })
-    .await
+/// Lists other than that of the tools only add to the repairs.
+pub async fn list(config: &Config, capabilities: &str) -> Result<Listing, Failure> {
+    with_tools_read(config, capabilities, read).await
 }
 
 /// Each server's name and tools. They are not published, so nothing warns of pins or names.
@@ -56,27 +47,34 @@ pub async fn list_tools(
     config: &Config,
     capabilities: &str,
 ) -> Result<Vec<(String, Tools)>, Failure> {
-    let services = Services::new(config.clone(), None);
-    let capabilities = Raw::parse(capabilities).map_err(Failure::failed)?;
-    with_servers(services, capabilities, Grace::BRISK, async |terminal, _| {
-        wait_for_tools(&terminal.catalog).await;
-        let servers = terminal.catalog.servers().all().iter();
-        servers.map(|server| (server.name().to_owned(), tools_of(server))).collect::<Vec<_>>()
+    with_tools_read(config, capabilities, async |catalog| {
+        let servers = catalog.servers().all().iter();
+        servers.map(|server| (server.name().to_owned(), tools_of(server))).collect()
     })
     .await
 }
 
-async fn wait_for_tools(catalog: &Catalog) {
-    catalog.servers().wait_until_live().await;
-    // Some servers add tools just after the handshake, so the list is read once more.
-    let since = std::time::Instant::now();
-    let refresh = async |server: &Arc<Server>| server.refresh(ListKind::Tools, since).await;
-    futures_util::future::join_all(catalog.servers().all().iter().map(refresh)).await;
+async fn with_tools_read<T>(
+    config: &Config,
+    capabilities: &str,
+    look: impl AsyncFnOnce(&Catalog) -> T,
+) -> Result<T, Failure> {
+    let services = Services::new(config.clone(), None);
+    let capabilities = Raw::parse(capabilities).map_err(Failure::failed)?;
+    with_servers(services, capabilities, Grace::BRISK, async |terminal, _| {
+        let servers = terminal.catalog.servers();
+        servers.wait_until_live().await;
+        // Some servers add tools just after the handshake, so the list is read once more.
+        let since = std::time::Instant::now();
+        let refresh = async |server: &Arc<Server>| server.refresh(ListKind::Tools, since).await;
+        futures_util::future::join_all(servers.all().iter().map(refresh)).await;
+        look(&terminal.catalog).await
+    })
+    .await
 }
 
-async fn read(catalog: &Catalog, kinds: &[ListKind]) -> Listing {
-    wait_for_tools(catalog).await;
-    let others = kinds.iter().filter(|kind| **kind != ListKind::Tools);
+async fn read(catalog: &Catalog) -> Listing {
+    let others = ListKind::ALL.iter().filter(|kind| **kind != ListKind::Tools);
     futures_util::future::join_all(others.map(|kind| catalog.servers().update(*kind))).await;
     let published = catalog.tools().listed();
     Listing {
