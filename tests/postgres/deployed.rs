@@ -17,7 +17,8 @@ fn an_audit_row_that_the_database_rejects_blocks_no_reservation() {
     host.close();
     assert_eq!(team.budget()["spent"], "2.00");
     let log = team.run(&["log", "--json"]).exits(0).stdout;
-    assert!(log.contains("the database rejected ") && log.contains("audit_gap"), "{log}");
+    let gap = log.lines().find(|row| row.contains("audit_gap")).unwrap_or_default();
+    assert!(gap.contains("the database rejected ") && gap.contains("which went missing"), "{log}");
     team.run(&["ledger", "verify"]).exits(0);
 }
 
